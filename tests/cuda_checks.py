@@ -43,26 +43,32 @@ def same_as_on_the_cpu():
 
 def compiles_to_ptx():
     """No device is needed, once Numba is told what kind it would be."""
-    from numba.cuda.typing.typeof import typeof
+    launched = {}
+
+    def compile_only(kernel, threads, *arguments):
+        types = tuple(map(kernel.typeof_pyval, arguments))
+        if (kernel, types) not in launched:
+            launched[kernel, types] = cuda.compile_ptx(kernel.py_func, types, cc=(8, 0))[0]
+
+    class OnHost(np.ndarray):
+        def copy_to_host(self, target=None):
+            return np.asarray(self)
 
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(8, 0))
-    cuda.to_device = lambda array: array
-    chains._require = lambda size: None
-    draw, descend = Draw(np.uint64(0), 0, np.ones((1, 1))), Descend(*np.ones((2, 1, 1)))
+    cuda.to_device = np.asarray
+    cuda.device_array = lambda *given, order: np.zeros(*given, order).view(OnHost)
+    chains.launch, chains.require, chains.most_threads = compile_only, id, lambda: 1024
     for model in PATHS:
         compiled = pgm.compile(zoo.build(model, "lattice"))
-        for beta, rule in ((1.0, draw), (None, descend._replace(stale=np.ones((1, 1), bool)))):
+        for beta in (1.0, None):
             program = program_for(compiled.structure, beta)
             held = chains.DeviceChains(compiled, program, np.zeros((1, len(compiled)), np.int8))
-            arguments = held._shared, held._resident_rule(rule), held.states, 0, 0, 0, 0
-            assert ".entry" in to_ptx(kernels.sweep_color, map(typeof, arguments))
-    plan, states = program.plan, held.states
-    assert ".entry" in to_ptx(kernels.refresh_mirrors, map(typeof, (plan.mirrors, states)))
-    assert ".entry" in to_ptx(kernels.keep, map(typeof, (plan.cell_of, states, states[None], 0)))
-
-
-def to_ptx(kernel, types):
-    return cuda.compile_ptx(kernel.py_func, tuple(types), cc=(8, 0))[0]
+            descend = Descend(np.ones((1, 1), bool), np.ones((1, 1)))
+            held.sweep(Draw(np.uint64(0), 0, np.ones((1, 1))) if beta else descend, np.array([0]))
+    held.positions()
+    assert sum(kernel is kernels.sweep_by_color for kernel, _ in launched) == 2 * len(PATHS)
+    assert all(".entry" in ptx for ptx in launched.values())
+    return launched
 
 
 if __name__ == "__main__":

@@ -12,42 +12,48 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import IndexDataCacheFile
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from pgm([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
-class KernelCache(FunctionCache):  # type: ignore[misc]
-    """One file for each signature, named after all the source that a kernel can call."""
+@functools.cache
+def stamped(cache: type) -> type:
+    """One of Numba's cache classes, for the CPU or a GPU, made safe from both faults."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        self._open(signature)
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged file is a miss
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
+    class Stamped(cache):  # type: ignore[misc]
+        """One file for each signature, named after all the source that a kernel can call."""
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        self._open(signature)
-        with contextlib.suppress(OSError):  # a full disk costs only the next start's time
-            super().save_overload(signature, compiled)
-            for old in Path(self._cache_path).glob(f"{self._name_of_kernel()}-*.nb[ic]"):
-                if self._stamp() not in old.name:
-                    old.unlink()
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            self._open(signature)
+            try:
+                return super().load_overload(signature, context)
+            except Exception:  # a damaged file is a miss
+                with contextlib.suppress(OSError):
+                    self.flush()
+                return None
 
-    def _name_of_kernel(self) -> str:
-        return f"{self._py_func.__module__}.{self._py_func.__name__}"
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            self._open(signature)
+            with contextlib.suppress(OSError):  # a full disk costs only the next start's time
+                super().save_overload(signature, compiled)
+                for old in Path(self._cache_path).glob(f"{self._name_of_kernel()}-*.nb[ic]"):
+                    if self._stamp() not in old.name:
+                        old.unlink()
 
-    def _stamp(self) -> str:
-        return source_digest(Path(self._py_func.__code__.co_filename))
+        def _name_of_kernel(self) -> str:
+            return f"{self._py_func.__module__}.{self._py_func.__name__}"
 
-    def _open(self, signature: Any) -> None:
-        settings = tuple(signature), self._impl.filename_base, numba.config.BOUNDSCHECK
-        name = f"{self._name_of_kernel()}-{self._stamp()}-{_digest(repr(settings).encode())}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, self._stamp())
+        def _stamp(self) -> str:
+            return source_digest(Path(self._py_func.__code__.co_filename))
+
+        def _open(self, signature: Any) -> None:
+            settings = tuple(signature), self._impl.filename_base, numba.config.BOUNDSCHECK
+            name = f"{self._name_of_kernel()}-{self._stamp()}-{_digest(repr(settings).encode())}"
+            self._cache_file = IndexDataCacheFile(self._cache_path, name, self._stamp())
+
+    return Stamped
 
 
 @functools.cache

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import overload, register_jitable
 
 from pgm.jit import clock
-from pgm.jit.cache import KernelCache
+from pgm.jit.cache import stamped
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -65,9 +66,14 @@ def implements(function: Any, cls: type) -> Callable[[_Function], _Function]:
     return cast(Callable[[_Function], _Function], function.register(cls))
 
 
-def _cached(function: _Function, options: dict[str, Any]) -> _Function:
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-    compiled.compile = clock.stopped()(compiled.compile)
+def with_cache(dispatcher: Any, cache: type) -> Any:
+    """Keep a kernel's compiled code on disk, and stop the clock while it compiles or loads."""
+    dispatcher.compile = clock.stopped()(dispatcher.compile)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled._cache = KernelCache(function)
-    return cast(_Function, compiled)
+        dispatcher._cache = stamped(cache)(dispatcher.py_func)
+    return dispatcher
+
+
+def _cached(function: _Function, options: dict[str, Any]) -> _Function:
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    return cast(_Function, with_cache(dispatcher, FunctionCache))

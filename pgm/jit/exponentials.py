@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from pgm.jit.arithmetic import floor, multiply_add
 from pgm.jit.decorators import helper
-from pgm.jit.rounding import floor
 
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+_ONE = np.float32(1)
+_ROUNDER = np.float32(3 * 2**22 + 127)  # sums with it are whole, and end in a biased exponent
 _UNDERFLOW = np.float32(88)  # 88 / ln 2 rounds to 127, whose biased exponent spells zero
 _LOG2_E, _LN_2 = np.float32(1 / np.log(2)), np.float32(np.log(2))
 _TAYLOR = tuple(np.float32(1 / factorial) for factorial in (2, 6, 24, 120, 720))
@@ -26,27 +27,27 @@ _ATANH = tuple(2 / (2 * power + 1) for power in range(12))
 def _split(x: np.float32) -> tuple[np.float32, np.float32]:
     """A power of two p and a small q with exp(−x) = p (1 + q), for x ≥ 0."""
     x = x if x < _UNDERFLOW else _UNDERFLOW
-    halvings = floor(x * _LOG2_E + _HALF)
-    rest = halvings * _LN_2 - x
+    rounded = multiply_add(x, -_LOG2_E, _ROUNDER)
+    rest = multiply_add(_ROUNDER - rounded, _LN_2, -x)
     square = rest * rest
-    tail = (_TAYLOR[2] + _TAYLOR[3] * rest) + _TAYLOR[4] * square
-    excess = (rest + square * (_TAYLOR[0] + _TAYLOR[1] * rest)) + (square * square) * tail
-    power = np.int32((127 - np.int32(halvings)) << 23).view(np.float32)
-    return power, excess
+    tail = multiply_add(_TAYLOR[4], square, multiply_add(_TAYLOR[3], rest, _TAYLOR[2]))
+    series = multiply_add(tail, square, multiply_add(_TAYLOR[1], rest, _TAYLOR[0]))
+    power = np.int32(np.float32(rounded).view(np.int32) << 23).view(np.float32)
+    return power, multiply_add(series, square, rest)
 
 
 @helper
 def decay(x: float | np.float32) -> np.float32:
     """exp(−x) for x ≥ 0, to about six digits. It is exactly 0 from 88 on, and at infinity."""
     power, excess = _split(np.float32(x))
-    return power + power * excess
+    return multiply_add(power, excess, power)
 
 
 @helper
 def rise(x: float | np.float32) -> np.float32:
     """1 − exp(−x) for x ≥ 0, to about six digits however small it is."""
     power, excess = _split(np.float32(x))
-    return (_ONE - power) - power * excess
+    return multiply_add(-power, excess, _ONE - power)
 
 
 @helper

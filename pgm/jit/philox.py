@@ -7,6 +7,7 @@ import numpy as np
 
 from pgm.arrays import Array
 from pgm.jit.decorators import helper
+from pgm.jit.hints import interleave
 
 _LOW = np.uint64(0xFFFFFFFF)
 _HALF = np.uint64(32)
@@ -33,7 +34,7 @@ def random_bits(room: Array, key: _Word, chain: int, sweep: int, ticket: int, co
     Ticket t gets word t mod 4 of counter t // 4, so `room` needs 6 places to spare.
     """
     first = ticket >> 2
-    for group in range(((ticket + count + 3) >> 2) - first):
+    for group in range(((ticket & 3) + count + 3) >> 2):
         words = philox(
             key,
             np.uint64(first + group),
@@ -45,6 +46,7 @@ def random_bits(room: Array, key: _Word, chain: int, sweep: int, ticket: int, co
         room[4 * group + 1] = words[1]
         room[4 * group + 2] = words[2]
         room[4 * group + 3] = words[3]
+        interleave()
     return ticket & 3
 
 

@@ -33,13 +33,17 @@ class Chains:
     """
 
     def __init__(self, model: Compiled, program: Program, starts: Ints) -> None:
-        plan, rows = program.plan, len(starts) // program.replicas
-        memory.require(rows * plan.cells * 8, f"sweeping {len(starts):,} chains")
-        self.program, self._model, self._variables = program, model, len(model)
+        rows = len(starts) // program.replicas
+        memory.require(rows * program.plan.cells * 8, f"sweeping {len(starts):,} chains")
+        self._equip(model, program)
         self.place(starts)
-        self._free = self.states[0] != ABSENT
-        self._free[plan.mirrors[:, 0]] = False
-        self._free[plan.cell_of.reshape(program.replicas, -1)[:, model.evidence.indices]] = False
+
+    def _equip(self, model: Compiled, program: Program) -> None:
+        self.program, self._model, self._variables = program, model, len(model)
+        self._free = program.occupied
+        if len(observed := model.evidence.indices):
+            self._free = self._free.copy()
+            self._free[program.plan.cell_of.reshape(program.replicas, -1)[:, observed]] = False
         self._workers: list[Worker] = []
 
     def place(self, positions: Ints) -> None:

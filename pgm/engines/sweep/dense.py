@@ -15,9 +15,11 @@ from pgm.arrays import Array, Floats, Ints, aligned_zeros
 from pgm.compiled.plan import ABSENT, Link, records
 from pgm.engines.sweep import path
 from pgm.jit import helper, implements
+from pgm.jit.arithmetic import lesser
 from pgm.jit.exponentials import decay
+from pgm.jit.hints import interleave, prefetch
 from pgm.jit.philox import uniform
-from pgm.jit.prefetch import prefetch
+from pgm.jit.views import stretch
 from pgm.network import formula
 from pgm.network.factors import Factors
 
@@ -29,11 +31,13 @@ MATCH = -3  # Potts: lower the seen position, which is the same as raising all t
 TERM = np.dtype([("kind", "i8"), ("stride", "i8"), ("start", "i8"), ("cap", "f8")], align=True)
 
 FITS_IN_CACHE = 1 << 16  # numbers
+AHEAD = 16  # lanes whose rows are on their way from memory; a core drops requests beyond that
 
 _evaluate = helper(formula.evaluate)
 
 
 class Dense(NamedTuple):
+    descending: bool  # only then is `magnitude` kept
     terms: Array
     numbers: Floats  # tables with the own variable last; for a formula, own then other coordinates
     states: Ints  # one number: the state count of the run in hand
@@ -46,7 +50,7 @@ class Dense(NamedTuple):
     threshold: Floats
 
 
-def recipe(factors: Sequence[Factors], states: int) -> path.Recipe:
+def recipe(factors: Sequence[Factors], states: int, descending: bool) -> path.Recipe:
     lanes = (
         256 if states <= 8 else 64 if states <= 512 else max((1 << 15) >> states.bit_length(), 1)
     )
@@ -58,7 +62,8 @@ def recipe(factors: Sequence[Factors], states: int) -> path.Recipe:
     def make() -> Dense:
         field, columns = aligned_zeros(lanes * states), aligned_zeros((states, lanes))
         integers, floats = np.zeros((2, lanes), np.int64), aligned_zeros((3, lanes))
-        return Dense(terms, numbers, np.zeros(1, np.int64), field, columns, *integers, *floats)
+        count = np.zeros(1, np.int64)
+        return Dense(descending, terms, numbers, count, field, columns, *integers, *floats)
 
     return path.Recipe(links, lanes, (np.float64, np.int32), 2 + states / 4, lambda plan: make)
 
@@ -129,26 +134,29 @@ def _begin(self: Dense, states: int, cell: int, current: Ints) -> None:
 
 
 @helper
-def _request_rows(self: Dense, seen: Ints, terms: Array) -> None:
-    for lane in range(len(seen)):
-        term = self.terms[terms[lane]]
-        row = term.start + self.carried[lane] + term.stride * seen[lane]
-        for line in range(0, min(self.states[0], 32), 8):
-            prefetch(self.numbers, row + line)
+def _request_row(self: Dense, seen: Ints, terms: Array, lane: int) -> None:
+    term = self.terms[np.uint32(terms[lane])]
+    row = term.start + self.carried[lane] + term.stride * seen[lane]
+    prefetch(self.numbers, row)
+    prefetch(self.numbers, row + self.states[0] - 1)  # the processor foresees a longer row
 
 
 @implements(path.add, Dense)
 def _add(self: Dense, number: int, fixed: bool, seen: Ints, weights: Array, terms: Array) -> None:
     states = self.states[0]
-    if len(self.numbers) > FITS_IN_CACHE:
-        _request_rows(self, seen, terms)
+    ahead = AHEAD if len(self.numbers) > FITS_IN_CACHE else 0
+    for lane in range(min(ahead, len(seen))):
+        _request_row(self, seen, terms, lane)
     for lane in range(len(seen)):
+        if ahead and lane + ahead < len(seen):
+            _request_row(self, seen, terms, lane + ahead)
         other, weight = seen[lane], weights[lane]
         if other == ABSENT:
             continue
-        term, field = self.terms[terms[lane]], self.field[lane * states :]
+        term, field = self.terms[np.uint32(terms[lane])], stretch(self.field, lane * states, states)
         if term.kind == ROW:
-            row = self.numbers[term.start + self.carried[lane] + term.stride * other :]
+            start = term.start + self.carried[lane] + term.stride * other
+            row = stretch(self.numbers, start, states)
             self.carried[lane] = 0
             for state in range(states):
                 field[state] += weight * row[state]
@@ -161,7 +169,8 @@ def _add(self: Dense, number: int, fixed: bool, seen: Ints, weights: Array, term
             kind, cap, theirs = term.kind, term.cap, coordinates[states + other]
             for state in range(states):
                 field[state] += weight * _evaluate(kind, cap, coordinates[state], theirs)
-        self.magnitude[lane] = max(self.magnitude[lane], abs(field[self.current[lane]]))
+        if self.descending:
+            self.magnitude[lane] = max(self.magnitude[lane], abs(field[self.current[lane]]))
 
 
 @implements(path.draw, Dense)
@@ -175,12 +184,13 @@ def _draw(self: Dense, slots: int, beta: float, bits: Array, chosen: Ints) -> No
         for lane in range(lanes):
             column[lane] = strided[np.uint64(lane * states)]
         for lane in range(lanes):
-            lowest[lane] = min(lowest[lane], column[lane])
+            lowest[lane] = lesser(lowest[lane], column[lane])
     for state in range(states):
         column = self.columns[state]
         for lane in range(lanes):
             total[lane] += decay(beta * (column[lane] - lowest[lane]))
             column[lane] = total[lane]
+            interleave()
     for lane in range(lanes):
         self.threshold[lane] = total[lane] * uniform(bits[lane])
     for state in range(states - 1):  # a weight of 0 adds nothing, so it is never the one to pass

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from pgm.arrays import Floats
+from pgm.arrays import Floats, Ints
 from pgm.compiled.model import Structure
 from pgm.compiled.plan import Link
 from pgm.engines.sweep.path import ROUNDING
+from pgm.jit import helper
 from pgm.network.factors import Factors
 
 
@@ -50,3 +51,14 @@ def in_positions(factors: list[Factors], power: int) -> tuple[list[Link], Floats
             links.append(Link(each.scopes, 0, weight, (cap,), fixed))
             observations.append((each.axes[1] - each.axes[0][0]) / step(each))
     return links, np.concatenate(observations)
+
+
+@helper
+def read_centers(observations: Floats, fixed: bool, seen: Ints, centers: Floats) -> None:
+    """The position that each lane's distance is from: an observation's, or a neighbor's."""
+    if fixed:
+        for lane in range(len(seen)):
+            centers[lane] = observations[max(seen[lane], 0)]
+    else:
+        for lane in range(len(seen)):
+            centers[lane] = seen[lane]

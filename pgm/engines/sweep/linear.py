@@ -15,9 +15,10 @@ from pgm.compiled.model import Structure
 from pgm.compiled.plan import ABSENT, Plan
 from pgm.engines.sweep import distances, path
 from pgm.jit import helper, implements
+from pgm.jit.arithmetic import ceil, floor, lesser
 from pgm.jit.exponentials import decay, rise, unrise
+from pgm.jit.hints import interleave
 from pgm.jit.philox import uniform
-from pgm.jit.rounding import ceil, floor
 from pgm.network.formula import ABSOLUTE
 
 LANES = 128
@@ -94,12 +95,7 @@ def _begin(self: Linear, states: int, cell: int, current: Ints) -> None:
 def _add(self: Linear, number: int, fixed: bool, seen: Ints, weights: Array, caps: Array) -> None:
     first = 3 * number if self.capped else number
     center, bend = self.knots[first], self.bends[first]
-    if fixed:
-        for lane in range(len(seen)):
-            center[lane] = self.observations[max(seen[lane], 0)]
-    else:
-        for lane in range(len(seen)):
-            center[lane] = seen[lane]
+    distances.read_centers(self.observations, fixed, seen, center)
     for lane in range(len(seen)):
         weight = weights[lane] * (seen[lane] != ABSENT)
         bend[lane] = 2 * weight
@@ -136,8 +132,8 @@ def _order_pair(self: Linear, low: int, high: int, lanes: int) -> None:
     for lane in range(lanes):
         a, b, a_bend, b_bend = lower[lane], upper[lane], lower_bend[lane], upper_bend[lane]
         swap = b < a
-        lower[lane], lower_bend[lane] = (b if swap else a), (b_bend if swap else a_bend)
-        upper[lane], upper_bend[lane] = (a if swap else b), (a_bend if swap else b_bend)
+        lower[lane], upper[lane] = lesser(a, b), (a if swap else b)
+        lower_bend[lane], upper_bend[lane] = (b_bend, a_bend) if swap else (a_bend, b_bend)
 
 
 @helper
@@ -164,7 +160,7 @@ def _trace_segments(self: Linear, slots: int, lanes: int) -> int:
             energy = intercept + slope[lane] * (last if slope[lane] < 0 else first)
             low[lane] = energy if first <= last else np.inf
         for lane in range(lanes):
-            self.lowest[lane] = min(self.lowest[lane], low[lane])
+            self.lowest[lane] = lesser(self.lowest[lane], low[lane])
             self.intercept[lane] -= bend[lane] * knot[lane]
     return knots + 1
 
@@ -206,10 +202,13 @@ def _weigh_segment(self: Linear, segment: int, beta: float, lanes: int) -> None:
         height[lane] = beta * (low[lane] - self.lowest[lane])
     for lane in range(lanes):  # a loop for each exponential, or they would not fit the registers
         rate[lane] = rise(rate[lane])
+        interleave()
     for lane in range(lanes):
         extent[lane] = rise(extent[lane])
+        interleave()
     for lane in range(lanes):
         height[lane] = decay(height[lane]) * extent[lane] / rate[lane]
+        interleave()
     before, total = self.totals[segment], self.totals[segment + 1]
     for lane in range(lanes):
         total[lane] = before[lane] + height[lane]

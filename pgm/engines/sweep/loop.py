@@ -9,6 +9,7 @@ from pgm.compiled.plan import FIXED, OFFSET, Plan
 from pgm.engines.sweep import path as paths
 from pgm.engines.sweep.rules import Descend, Worker, choose, pending
 from pgm.jit import atomics, helper, kernel
+from pgm.jit.views import stretch
 
 # The board that a team shares. Each entry has a cache line to itself.
 LINE = 16
@@ -30,17 +31,18 @@ class Team(NamedTuple):
 def add_slot(worker: Worker, slot: Any, number: int, state: Ints, cell: int, count: int) -> None:
     """Gather the positions that a slot sees, and add it. Only this knows the topology."""
     plan, start = worker.plan, cell + slot.start
-    weights = plan.weights[slot.weight_start + cell * slot.weight_step :]
-    details = plan.details[slot.detail_start + cell * slot.detail_step :]
+    weights = stretch(plan.weights, slot.weight_start + cell * slot.weight_step, count)
+    details = stretch(plan.details, slot.detail_start + cell * slot.detail_step, count)
     if slot.source == FIXED:
-        paths.add(worker.path, number, True, plan.rows[start : start + count], weights, details)
+        paths.add(worker.path, number, True, stretch(plan.rows, start, count), weights, details)
         return
     if slot.source == OFFSET:
-        seen = state[start : start + count]
+        seen = stretch(state, start, count)
     else:
-        seen, rows = worker.seen[:count], plan.rows[start:]
+        seen, rows = stretch(worker.seen, 0, count), stretch(plan.rows, start, count)
         for lane in range(count):
             seen[lane] = state[np.uint32(rows[lane])]
+    seen = stretch(seen, 0, count)  # again, or a GPU's compiler loses sight of a constant count
     paths.add(worker.path, number, False, seen, weights, details)
 
 
@@ -49,7 +51,7 @@ def update(
     worker: Worker, rule: Any, state: Ints, run: int, cell: int, count: int, chain: int, sweep: int
 ) -> None:
     """Gather, sum the field and choose, for `count` cells of a run."""
-    whole, current = worker.plan.runs[run], state[cell : cell + count]
+    whole, current = worker.plan.runs[run], stretch(state, cell, count)
     paths.begin(worker.path, whole.states, cell, current)
     for number in range(whole.last_slot - whole.first_slot):
         add_slot(worker, worker.plan.slots[whole.first_slot + number], number, state, cell, count)
@@ -84,7 +86,8 @@ def sweep_by_color(
                     if count > 0 and not atomics.load(team.stop, 0):
                         update(worker, rule, states[chain], run, cell, count, chain, sweep)
             if members == 1 or atomics.increment(board, FINISHED) % members == members - 1:
-                _refresh_mirrors(plan, states[team.first_chain : team.last_chain])
+                if color < colors:
+                    _refresh_mirrors(plan, states[team.first_chain : team.last_chain])
                 atomics.increment(board, STEP)
         step = _wait_past(step, team)
 
@@ -101,7 +104,8 @@ def _keep(plan: Plan, state: Ints, sample: Array, share: int, members: int) -> N
 def _refresh_mirrors(plan: Plan, states: Ints) -> None:
     for chain in range(len(states)):
         for pair in range(len(plan.mirrors)):
-            states[chain, plan.mirrors[pair, 0]] = states[chain, plan.mirrors[pair, 1]]
+            ghost, original = np.uint32(plan.mirrors[pair, 0]), np.uint32(plan.mirrors[pair, 1])
+            states[chain, ghost] = states[chain, original]
 
 
 @helper

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Ints, starts_of
+from pgm.arrays import Bools, Ints, starts_of
 from pgm.compiled.coloring import period_colors
 from pgm.compiled.graph_plan import plan_graph
 from pgm.compiled.lattice_plan import Window, plan_lattice, suits_lattice
@@ -77,6 +77,11 @@ class Program:
         return self._shares[members]
 
     @cached_property
+    def occupied(self) -> Bools:
+        """For each cell, whether a variable is in it."""
+        return self.plan.spread(np.ones(len(self.plan.cell_of), bool), False)
+
+    @cached_property
     def run_at(self) -> Ints:
         """The run that each variable's cell is in."""
         order = np.argsort(self.plan.runs["cell"]).astype(np.int32)
@@ -94,8 +99,10 @@ def program_for(structure: Structure, beta: float | None, chains: int = 1) -> Pr
     replicas = 1 if tile else _replicas(structure, chains)
     name = (tile and tile.path) or path_for(structure, beta)
     drawing = beta is not None  # descent could not wake a neighbor through its mirror
-    key = name, drawing, replicas
-    return structure.once(key, lambda: Program(structure, _recipe(structure, name), *key[1:]))
+    return structure.once(
+        (name, drawing, replicas),
+        lambda: Program(structure, _recipe(structure, name, drawing), drawing, replicas),
+    )
 
 
 def path_for(structure: Structure, beta: float | None) -> PathName:
@@ -111,12 +118,12 @@ def path_for(structure: Structure, beta: float | None) -> PathName:
     return "quadratic" if applies else "dense"
 
 
-def _recipe(structure: Structure, name: PathName) -> Recipe:
+def _recipe(structure: Structure, name: PathName, drawing: bool) -> Recipe:
     if name in ("single", "double"):
         dtype = np.float32 if name == "single" else np.float64
         return two_state.recipe(structure, dtype, _two_state_load(structure))
     if name == "dense":
-        return dense.recipe(structure.recognized, structure.states.most)
+        return dense.recipe(structure.recognized, structure.states.most, not drawing)
     return linear.recipe(structure) if name == "linear" else quadratic.recipe(structure)
 
 

@@ -15,9 +15,9 @@ from pgm.compiled.model import Structure
 from pgm.compiled.plan import ABSENT, Plan
 from pgm.engines.sweep import distances, path
 from pgm.jit import helper, implements
+from pgm.jit.arithmetic import ceil, floor
 from pgm.jit.exponentials import decay
 from pgm.jit.philox import uniform
-from pgm.jit.rounding import ceil, floor
 from pgm.network.formula import SQUARED
 
 LANES = 128
@@ -80,12 +80,7 @@ def _begin(self: Quadratic, states: int, cell: int, current: Ints) -> None:
 @implements(path.add, Quadratic)
 def _add(self: Quadratic, number: int, fixed: bool, seen: Ints, weights: Array, _: Array) -> None:
     center = self.best
-    if fixed:
-        for lane in range(len(seen)):
-            center[lane] = self.observations[max(seen[lane], 0)]
-    else:
-        for lane in range(len(seen)):
-            center[lane] = seen[lane]
+    distances.read_centers(self.observations, fixed, seen, center)
     for lane in range(len(seen)):
         weight = weights[lane] * (seen[lane] != ABSENT)
         pull = weight * (center[lane] - self.here[lane])

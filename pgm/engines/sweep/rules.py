@@ -9,6 +9,7 @@ from pgm.compiled.plan import FIXED, OFFSET, Plan
 from pgm.engines.sweep import path as paths
 from pgm.jit import generic, helper, implements
 from pgm.jit.philox import random_bits
+from pgm.jit.views import stretch
 
 
 class Worker(NamedTuple):
@@ -61,10 +62,10 @@ def _draw(
     self: Draw, worker: Worker, run: int, cell: int, current: Ints, chain: int, sweep: int
 ) -> None:
     whole, count = worker.plan.runs[run], len(current)
-    chosen, free = worker.chosen[:count], worker.free[cell:]
+    chosen, free = stretch(worker.chosen, 0, count), stretch(worker.free, cell, count)
     ticket = whole.ticket + cell - whole.cell
     first = random_bits(worker.bits, self.key, chain, self.first_sweep + sweep, ticket, count)
-    bits = worker.bits[first:]
+    bits = stretch(worker.bits, first, count)
     paths.draw(
         worker.path, whole.last_slot - whole.first_slot, self.betas[chain, sweep], bits, chosen
     )
@@ -75,7 +76,7 @@ def _draw(
 
 @implements(pending, Descend)
 def _stale_part(self: Descend, chain: int, cell: int, count: int) -> tuple[int, int]:
-    stale = self.stale[chain, cell:]
+    stale = stretch(self.stale[chain], cell, count)
     first, last = count, -1
     for lane in range(count):
         first = min(first, lane if stale[lane] else count)
@@ -88,7 +89,8 @@ def _descend(
     self: Descend, worker: Worker, run: int, cell: int, current: Ints, chain: int, sweep: int
 ) -> None:
     whole, count = worker.plan.runs[run], len(current)
-    chosen, free, stale = worker.chosen[:count], worker.free[cell:], self.stale[chain, cell:]
+    chosen, free = stretch(worker.chosen, 0, count), stretch(worker.free, cell, count)
+    stale = stretch(self.stale[chain], cell, count)
     paths.descend(worker.path, whole.last_slot - whole.first_slot, current, chosen, worker.gains)
     if self.survey:
         for lane in range(count):

@@ -10,10 +10,13 @@ import numpy as np
 
 from pgm.arrays import Array, Floats, Ints, aligned_zeros, look_up
 from pgm.compiled.model import Structure
-from pgm.compiled.plan import ABSENT, Link, Plan
+from pgm.compiled.plan import Link, Plan
 from pgm.engines.sweep import path
 from pgm.jit import implements
+from pgm.jit.arithmetic import multiply_add
 from pgm.jit.exponentials import decay
+from pgm.jit.hints import interleave
+from pgm.jit.views import stretch
 from pgm.network.factors import Factors
 
 LANES = 512
@@ -23,7 +26,8 @@ DOUBLE_PRECISION_LOAD = 2.0**20
 
 
 class TwoState(NamedTuple):
-    bias: Array  # for each cell
+    bias: Array  # for each cell, or with a step of 0, a run's worth of zeros
+    bias_step: int
     tolerance: float
     field: Array
 
@@ -54,9 +58,11 @@ def recipe(structure: Structure, dtype: type[np.floating], load: float) -> path.
                 _add_bias(bias, factors, place, step.mean(axis=1))
 
     def equip(plan: Plan) -> Callable[[], TwoState]:
+        step, tolerance = int(bias.any()), path.ROUNDING * load
         with np.errstate(over="ignore"):
-            per_cell = plan.spread(bias.astype(dtype, copy=False), 0)
-        return lambda: TwoState(per_cell, path.ROUNDING * load, aligned_zeros(LANES, dtype))
+            narrow = bias.astype(dtype, copy=False)
+        per_cell = plan.spread(narrow, 0) if step else aligned_zeros(LANES, dtype)
+        return lambda: TwoState(per_cell, step, tolerance, aligned_zeros(LANES, dtype))
 
     return path.Recipe(links, LANES, (dtype, np.int8), 0.15, equip)
 
@@ -87,7 +93,7 @@ def _add_bias(bias: Floats, factors: Factors, place: int, per_table: Floats) -> 
 
 @implements(path.begin, TwoState)
 def _begin(self: TwoState, states: int, cell: int, current: Ints) -> None:
-    bias = self.bias[cell:]
+    bias = stretch(self.bias, cell * self.bias_step, len(current))
     for lane in range(len(current)):
         self.field[lane] = bias[lane]
 
@@ -95,8 +101,11 @@ def _begin(self: TwoState, states: int, cell: int, current: Ints) -> None:
 @implements(path.add, TwoState)
 def _add(self: TwoState, number: int, fixed: bool, seen: Ints, weights: Array, _: Array) -> None:
     for lane in range(len(seen)):
-        spin = 0 if seen[lane] == ABSENT else 2 * seen[lane] - 1
-        self.field[lane] += weights[lane] * np.float32(np.int32(spin))
+        # The parabola through (ABSENT, 0), (0, −1) and (1, 1) takes fewer steps than a choice.
+        position = np.float32(seen[lane])
+        slope = multiply_add(position, np.float32(1.5), np.float32(0.5))
+        spin = multiply_add(position, slope, np.float32(-1))
+        self.field[lane] = multiply_add(weights[lane], spin, self.field[lane])
 
 
 @implements(path.draw, TwoState)
@@ -107,6 +116,7 @@ def _draw(self: TwoState, slots: int, beta: float, bits: Array, chosen: Ints) ->
         odds = decay(np.float32(abs(self.field[lane])) * np.float32(beta))
         unlikelier = (np.float32(bits[lane]) + half) * (one + odds) < odds * top
         chosen[lane] = (self.field[lane] < 0) != unlikelier
+        interleave()
 
 
 @implements(path.descend, TwoState)
