@@ -7,6 +7,7 @@ from formulas import FORMULAS, formula_and_table
 
 import pgm
 from pgm import BeliefPropagation, Clique, MarkovNetwork, Potential, on_edges, on_nodes, on_scopes
+from pgm.engines.messages import products
 from pgm.potentials import potts
 from pgm.testing import check_engine
 
@@ -112,6 +113,19 @@ def test_on_loops_it_finds_the_fixed_point_of_the_textbook(model):
     found = pgm.marginals(net, BP, over=joints)
     for scope, table in joints.items():
         assert found.table(scope) == pytest.approx(table, abs=1e-5)
+
+
+@unconverged
+@pytest.mark.parametrize("damping", [0, 0.5])
+@pytest.mark.parametrize("temperature", [1, 1 / 12])
+@pytest.mark.parametrize("model", ["potts", "arbitrary", "mixed", "truncated square"])
+def test_weights_and_energies_send_the_same_messages(monkeypatch, model, temperature, damping):
+    net, found = zoo.build(model, "torus").tempered(temperature), []
+    engine = BeliefPropagation(iterations=3, damping=damping)
+    for strongest in (products.STRONGEST, -1):
+        monkeypatch.setattr(products, "STRONGEST", strongest)
+        found.append(pgm.marginals(net, engine).array)
+    assert found[0] == pytest.approx(found[1], abs=1e-9)
 
 
 def test_joints_lie_within_cliques():

@@ -17,6 +17,7 @@ from pgm.engines.messages.decoding import Incumbent
 from pgm.engines.messages.joints import joint_in_clique, table_of
 from pgm.engines.messages.layout import Layout, zeros
 from pgm.engines.messages.odds import Odds, PassOdds
+from pgm.engines.messages.products import PassWeights, passing_weights, to_energies
 from pgm.engines.messages.propagation import Believe, Bethe, Least, Propagate, new_mail
 from pgm.engines.messages.sums import weights_of
 from pgm.engines.messages.sweeper import BACKWARD, FORWARD, Sweeper, rounds
@@ -114,7 +115,7 @@ class BeliefPropagation:
     def _gather(
         self,
         layout: Layout,
-        rule: Propagate | PassOdds,
+        rule: Propagate | PassOdds | PassWeights,
         nanoseconds: float,
         run: Run,
         look: Callable[[], None],
@@ -160,12 +161,16 @@ class _Rows:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._weights = layout, weights_of(layout)
-        self.rule = Propagate(new_mail(layout), self._weights, np.zeros(len(layout)))
+        mail = new_mail(layout)
+        mild = passing_weights(layout, mail, self._weights)
+        self.rule = mild or Propagate(mail, self._weights, np.zeros(len(layout)))
         self.nanoseconds = 2 * layout.nanoseconds
         self._sweeper = Sweeper(layout, 0, len(layout), self.nanoseconds)
 
     @cached_property
     def believed(self) -> Believe:
+        if isinstance(self.rule, PassWeights):
+            to_energies(self.rule.mail.messages)
         rows = (zeros(len(self._layout.graph.unary), "the beliefs") for _ in range(2))
         rule = Believe(self.rule.mail, next(rows), next(rows), np.zeros(len(self._layout)))
         self._sweeper.sweep(rule, [FORWARD])

@@ -1,13 +1,15 @@
 """Operations that are one instruction on a CPU, which Numba's own spelling of them is not."""
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
 from pgm.jit.decorators import helper_with
+
+Real = TypeVar("Real", float, np.float32)
 
 
 def _llvm(name: str, builder: Any, arguments: Any, flags: tuple[str, ...] = ()) -> Any:
@@ -30,7 +32,7 @@ _minimum: Any = intrinsic(_lesser)
 
 
 @helper_with(on_cpu=lambda a, b, c: _fused(a, b, c))
-def multiply_add(a: Any, b: Any, c: Any) -> Any:
+def multiply_add(a: Real, b: Real, c: Real) -> Real:
     """a × b + c, for floats of one type."""
     return a * b + c
 

@@ -31,6 +31,7 @@ class Weights(NamedTuple):
     """A model's tables as exp(floor − energy), where the floor is a table's least energy."""
 
     scales: Floats  # for each term, the scale at which it is tabulated
+    fars: Floats  # exp(−|scale|) of those, which is the weight of a Potts term's unequal states
     extremes: Floats  # for each term, its least and its greatest finite entry
     tables: Floats
     cliques: Cliques  # with no tables if they would take too much room
@@ -52,7 +53,8 @@ def weights_of(layout: Layout) -> Weights:
     own, ends = _weighed(cliques.tables, offsets, lengths, gains)
     which, floors = np.cumsum(new) - 1, (gains[:, None] * ends).min(axis=1)
     shared = {"offsets": starts_of(lengths)[which], "scales": np.ones(len(which)), "tables": own}
-    return Weights(scales, extremes, tables, cliques._replace(**shared), floors[which])
+    fars = np.exp(-np.abs(scales))
+    return Weights(scales, fars, extremes, tables, cliques._replace(**shared), floors[which])
 
 
 def _weighed(tables: Floats, offsets: Ints, lengths: Ints, scales: Floats) -> tuple[Floats, Floats]:
@@ -100,31 +102,42 @@ def summed_along(
 
     `low` is the cavity's least entry, and `old` is the message that this one follows.
     """
-    term, scale, out = graph.terms[slot], graph.scales[slot], desk.fresh
-    if graph.kinds[term] == TABLE:
-        other, floor = (
-            graph.sizes[graph.peers[slot]],
-            scale * weights.extremes[term, int(scale < 0)],
-        )
-        weigh(desk.cavity, low, size, desk.weights)
-        _through_table(weights, graph, slot, size, other, floor, desk)
-        if _to_energies(out, other, old):
-            return float(low + floor)
-    elif scale >= 0:
-        _near_and_far(graph, term, scale, size, low, desk)
+    term, scale, other = graph.terms[slot], graph.scales[slot], graph.sizes[graph.peers[slot]]
+    total, out = weigh(desk.cavity, low, size, desk.weights), desk.fresh
+    ceiling = 0.0 if graph.kinds[term] == TABLE else _ceiling(graph, term, scale, size)
+    if ceiling > STIFF:
+        squared, reach = graph.kinds[term] == SQUARED, min(graph.reaches[term], size - 1)
+        _stiff(scale, squared, reach, low, ceiling, math.log(total), size, desk)
         return low
-    else:
-        other = size
-        weigh(desk.cavity, low, size, desk.weights)
-        _repel(desk.weights, size, math.exp(scale), out)
-        if _to_energies(out, size, old):
-            return float(low + scale)
+    floor = weighed_along(weights, graph, slot, size, total, desk)
+    if _to_energies(out, other, old):
+        return low + floor
     for b in range(other):
         for at in range(0, size, LANES):
             store(desk.spare, at, load(desk.cavity, at) - low)
         add_edge(graph, slot, b, size, desk.spare)
         out[b] = soft_least(desk.spare, size, desk.spare)
     return low
+
+
+@helper
+def weighed_along(
+    weights: Weights, graph: Graph, slot: int, size: int, total: float, desk: Desk
+) -> float:
+    """Write what an edge makes of `desk.weights`, whose sum is `total`, to `desk.fresh`.
+
+    The edge's energies count from the value returned.
+    """
+    term, scale = graph.terms[slot], graph.scales[slot]
+    if graph.kinds[term] == TABLE:
+        floor = scale * weights.extremes[term, int(scale < 0)]
+        _through_table(weights, graph, slot, size, graph.sizes[graph.peers[slot]], floor, desk)
+        return float(floor)
+    if scale < 0:
+        _repel(desk.weights, size, math.exp(scale), desk.fresh)
+        return float(scale)
+    _near_and_far(weights, graph, term, scale, size, total, desk)
+    return 0.0
 
 
 @helper
@@ -190,15 +203,19 @@ def _scaled(entries: lanes.Lanes, scale: float, floor: float) -> lanes.Lanes:
 
 
 @helper
-def _near_and_far(graph: Graph, term: int, scale: float, size: int, low: float, desk: Desk) -> None:
+def _ceiling(graph: Graph, term: int, scale: float, size: int) -> float:
+    """The energy of a formula's largest distance, or a little more."""
+    return float(scale * min(graph.caps[term], distance(float(size), graph.kinds[term] == SQUARED)))
+
+
+@helper
+def _near_and_far(
+    weights: Weights, graph: Graph, term: int, scale: float, size: int, total: float, desk: Desk
+) -> None:
     """All states send the weight of the largest distance, and those within reach add more."""
     squared, reach = graph.kinds[term] == SQUARED, min(graph.reaches[term], size - 1)
-    ceiling = scale * min(graph.caps[term], distance(float(size), squared))
-    total, out = weigh(desk.cavity, low, size, desk.weights), desk.fresh
-    if ceiling > STIFF:
-        _stiff(scale, squared, reach, low, ceiling, math.log(total), size, desk)
-        return
-    far = math.exp(-ceiling)
+    ceiling, out = _ceiling(graph, term, scale, size), desk.fresh
+    far = weights.fars[term] if ceiling == abs(weights.scales[term]) else math.exp(-ceiling)
     if squared or reach <= WINDOW:
         desk.spare[0] = 1 - far
         for at in range(1, reach + 1, LANES):
@@ -206,8 +223,6 @@ def _near_and_far(graph: Graph, term: int, scale: float, size: int, low: float, 
         convolve(desk.weights, size, desk.spare, reach, far * total, out)
     else:
         _scan(desk.weights, size, scale, reach, far, out)
-    for at in range(0, size, LANES):
-        store(out, at, energy_of(load(out, at)))
 
 
 @kernel
