@@ -8,6 +8,7 @@ from pathlib import Path
 
 import fit
 import networkx as nx
+import numpy as np
 import pytest
 import zoo
 
@@ -68,3 +69,23 @@ def test_draws_on_a_gpu_fit_the_joint_distribution(model):
 @pytest.mark.parametrize("engine", [pgm.ICM, pgm.Annealing, pgm.Gibbs])
 def test_engines_on_a_gpu_keep_the_contract(engine):
     check_engine(engine(device="cuda"), examples=10)
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", zoo.MODELS)
+def test_many_blocks_of_threads_agree_with_the_cpu(model):
+    """A GPU rounds differently, so once in a long while it may draw another state."""
+    graphs = pgm.grid((61, 403)), pgm.grid((64, 90), periodic=True)
+    for graph in (*graphs, nx.barabasi_albert_graph(5000, 2, seed=0)):
+        net = zoo.build(model, graph)
+        start = pgm.most_probable(net, pgm.ICM(sweeps=0), seed=0)
+        net = net.given({net.variables[7]: start[net.variables[7]]})
+        on_cpu, on_gpu = (
+            [
+                pgm.sample(net, 2, pgm.Gibbs(1, 1, 3, device=device), start=start, seed=0).indices,
+                pgm.most_probable(net, pgm.ICM(device=device), start=start).indices,
+            ]
+            for device in ("cpu", "cuda")
+        )
+        for expected, found in zip(on_cpu, on_gpu, strict=True):
+            assert np.mean(expected != found) < 1e-3

@@ -63,7 +63,8 @@ def own_l1(graph, random):
 def curvature(graph, random):
     """Some weights are negative, and one variable has no data."""
     seen = np.ma.masked_array(random.integers(-8, 40, len(graph)) / 2, np.arange(len(graph)) == 1)
-    ends = np.array([(list(graph).index(u), list(graph).index(v)) for u, v in graph.edges])
+    numbers = {node: number for number, node in enumerate(graph)}
+    ends = np.array([(numbers[u], numbers[v]) for u, v in graph.edges])
     scales = np.where((ends == 1).any(axis=1), 4, random.choice([-1, 4], len(ends))) / 512
     square = squared_difference()
     cliques = [on_edges(graph, square, scales), on_nodes(graph, square, 1 / 16, seen)]
