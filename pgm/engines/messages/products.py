@@ -13,7 +13,7 @@ from pgm.engines.messages import lanes
 from pgm.engines.messages.lanes import LANES, counting, if_below, load, spread, store
 from pgm.engines.messages.layout import EARLIER, END, Graph, Layout, slots_of, zeros
 from pgm.engines.messages.odds import DECISIVE, STRONGEST
-from pgm.engines.messages.propagation import Mail, onward
+from pgm.engines.messages.propagation import Mail, fetch_ahead, onward
 from pgm.engines.messages.rows import least_of
 from pgm.engines.messages.smooth import decay, energy_of
 from pgm.engines.messages.sums import Weights, weighed_along
@@ -69,6 +69,7 @@ def to_energies(messages: Floats) -> None:
 def _pass_weights(rule: PassWeights, desk: Desk, node: int, backward: bool) -> None:
     mail, graph = rule.mail, rule.mail.graph
     size, moves = graph.sizes[node], spread(rule.moves[node] if backward else 0.0)
+    fetch_ahead(mail, node, backward)
     for at in range(0, size, LANES):
         belief = load(rule.priors, graph.cells[node] + at)
         for heard in slots_of(graph.slots, node, EARLIER, END):

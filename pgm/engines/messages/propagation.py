@@ -26,6 +26,9 @@ from pgm.engines.messages.smooth import soft_least, weigh
 from pgm.engines.messages.sums import Weights, summed_along, summed_over
 from pgm.engines.messages.sweeper import Desk, visit
 from pgm.jit import generic, helper, implements
+from pgm.jit.hints import prefetch
+
+AHEAD = 3  # nodes
 
 
 class Mail(NamedTuple):
@@ -109,10 +112,28 @@ def onward(slots: Ints, node: int, backward: bool, descending: bool) -> range:
     return slots_of(slots, node, kind, kind + 1)
 
 
+@helper
+def fetch_ahead(mail: Mail, node: int, backward: bool) -> None:
+    """Ask for the start of each box that a visit will soon need. Waiting for them costs most."""
+    soon, slots = node - AHEAD if backward else node + AHEAD, mail.graph.slots
+    if 0 <= soon < len(mail.graph.sizes):
+        for slot in slots_of(slots, soon, EARLIER, END):
+            _fetch_box(mail, slot)
+        for slot in onward(slots, soon, backward, False):
+            _fetch_box(mail, mail.twins[np.uint64(slot)])
+
+
+@helper
+def _fetch_box(mail: Mail, slot: int) -> None:
+    prefetch(mail.messages, mail.boxes[np.uint64(slot)])
+    prefetch(mail.messages, mail.boxes[np.uint64(slot)] + LANES)
+
+
 @implements(visit, Propagate)
 def _propagate(rule: Propagate, desk: Desk, node: int, backward: bool) -> None:
     mail, graph = rule.mail, rule.mail.graph
     size, moves = graph.sizes[node], spread(rule.moves[node] if backward else 0.0)
+    fetch_ahead(mail, node, backward)
     for slot in slots_of(graph.slots, node, LARGER, END):
         _over(rule.algebra, mail, slot, desk)
         moves = _deliver(rule, desk.fresh, slot, size, moves)
