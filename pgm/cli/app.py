@@ -47,8 +47,9 @@ def _pgm(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, by default with the process's arguments, and return its exit status."""
-    if arguments is None:
-        atexit.register(gc.freeze)  # spares a tenth of a second of collecting Numba's objects
+    if arguments is None:  # each collection of the imported objects would take a tenth of a second
+        gc.freeze()
+        atexit.register(gc.freeze)
     command = typer.main.get_command(app)
     try:
         with announcing_compilation():
