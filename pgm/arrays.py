@@ -42,9 +42,10 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -
     return room[start : start + size].view(dtype).reshape(shape)
 
 
-def chunks(count: int) -> Iterator[slice]:
-    """Slices that cover `count` items."""
-    return (slice(first, first + CHUNK) for first in range(0, count, CHUNK))
+def chunks(count: int, entries: int = 1) -> Iterator[slice]:
+    """Slices that cover `count` items, each of so many entries."""
+    step = max(CHUNK // entries, 1)
+    return (slice(first, first + step) for first in range(0, count, step))
 
 
 def look_up(table: Array, keys: Array, first_key: int = 0) -> Array:

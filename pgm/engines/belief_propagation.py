@@ -13,7 +13,7 @@ from pgm.compiled.model import Compiled
 from pgm.compiled.pairwise import Pairwise
 from pgm.engines.contract import Beliefs, Estimate, Minimum, Run
 from pgm.engines.feasibility import allowed_state, none_exists
-from pgm.engines.messages.decoding import Incumbent
+from pgm.engines.messages.decoding import Decoder
 from pgm.engines.messages.joints import joint_in_clique, table_of
 from pgm.engines.messages.layout import Layout, zeros
 from pgm.engines.messages.odds import Odds, PassOdds
@@ -85,17 +85,17 @@ class BeliefPropagation:
 
     def most_probable(self, model: Compiled, run: Run, *, start: Ints | None = None) -> Minimum:
         layout = Layout(Pairwise(model, None))
-        best, mail = Incumbent(layout, run, start), new_mail(layout)
+        decoder, mail = Decoder(layout, run, start), new_mail(layout)
 
         def decode() -> None:
-            best.decode(mail.boxes, mail.messages, mail.cavities)
+            decoder.decode(mail.boxes, mail.messages, mail.cavities)
 
         rule = Propagate(mail, Least(), np.zeros(len(layout)))
         doubt = self._gather(layout, rule, layout.nanoseconds, run, decode)
-        if not best.history:
+        if not decoder.history:
             decode()
-        best.repair()
-        return best.minimum(optimal=not (layout.core or doubt))
+        decoder.repair()
+        return decoder.minimum(optimal=not (layout.core or doubt))
 
     def _sum(self, layout: Layout, sums: "Odds | _Rows", run: Run) -> str:
         """Pass all the messages. The result says why they are not at rest, if they are not."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgm.arrays import Floats, Ints, frozen, repeated
+from pgm.arrays import Floats, Ints, frozen
 from pgm.compiled.model import Compiled, Structure
 from pgm.engines.contract import Run
 from pgm.engines.feasibility import allowed_state
@@ -72,7 +72,5 @@ class Penalties:
 def _spelled_out(factors: Factors) -> Factors:
     """The same cliques, each with its own table, scaled and with its observation filled in."""
     arity, numbers = factors.scopes.arity, np.arange(factors.count)
-    cliques, *places = np.indices((factors.count, *factors.shape[:arity]), sparse=True)
-    scales = repeated(factors.scale, factors.count)[cliques]
-    tables = scales * factors.unscaled(tuple(places), cliques)
+    tables = factors.scaled(numbers)
     return Factors(factors.scopes, factors.axes[:arity], tables, None, np.array(1.0), numbers)

@@ -9,7 +9,7 @@ from pgm.arrays import Floats, Ints, chunks, positive_number, whole_number
 from pgm.compiled.model import Compiled
 from pgm.compiled.pairwise import Pairwise
 from pgm.engines.contract import Minimum, Run
-from pgm.engines.messages.decoding import Incumbent
+from pgm.engines.messages.decoding import Decoder
 from pgm.engines.messages.layout import Layout
 from pgm.engines.messages.reweighting import reweighting
 from pgm.engines.messages.sweeper import BACKWARD, FORWARD, Sweeper, rounds
@@ -44,24 +44,24 @@ class TRWS:
 
     def most_probable(self, model: Compiled, run: Run, *, start: Ints | None = None) -> Minimum:
         layout = Layout(Pairwise(model, "TRWS"))
-        best, rule, proof = Incumbent(layout, run, start), reweighting(layout), _Proof(layout)
+        decoder, rule, proof = Decoder(layout, run, start), reweighting(layout), _Proof(layout)
         trees = Sweeper(layout, layout.core, len(layout), layout.nanoseconds)
         whole = trees.sweep(rule, [BACKWARD], run.deadline)
         if layout.core == 0 or not whole:
-            best.decode(rule.boxes, rule.messages)
-            return best.minimum(optimal=whole)
+            decoder.decode(rule.boxes, rule.messages)
+            return decoder.minimum(optimal=whole)
         loops = Sweeper(layout, 0, layout.core, layout.nanoseconds)
-        bound, gap = -math.inf, math.inf
+        best, bound, gap = decoder.best, -math.inf, math.inf
         for length in rounds(self.iterations, run):
             if loops.sweep(rule, [FORWARD, BACKWARD], run.deadline, length):
                 bound = max(bound, proof.bound(rule.gains))
-            best.decode(rule.boxes, rule.messages)
+            decoder.decode(rule.boxes, rule.messages)
             gap, earlier = best.energy - bound, gap
             near = gap <= self.gap * abs(bound) or proof.meets(bound, best.energy)
             if near or (length > 3 and earlier - gap <= STALLED * length * gap):
                 break
-        best.repair()
-        return best.minimum(bound, proof.meets(bound, best.energy))
+        decoder.repair()
+        return decoder.minimum(bound, proof.meets(bound, best.energy))
 
 
 class _Proof:

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Floats, Ints
+from pgm.arrays import Floats, Ints, chunks
 from pgm.network.network import MarkovNetwork
 
 FLOAT_RANGE = 700.0  # exp(±E) is a float of full precision up to here
-CHUNK = 1 << 18
 
 
 def count_entries(net: MarkovNetwork) -> int:
@@ -26,25 +25,18 @@ def plain_tables(net: MarkovNetwork) -> Iterator[tuple[Ints, Floats]]:
     variable with the fewest states, since other programs refuse an empty scope.
     """
     for factors in net.factors:
-        rows, shape = factors.scopes.rows, factors.shape[: factors.scopes.arity]
+        shape = factors.shape[: factors.scopes.arity]
         memory.require(math.prod(shape) * 200, f"a table of shape {shape}")
-        scale = np.broadcast_to(factors.scale, factors.count) / net.temperature
-        places = tuple(np.indices(shape, sparse=True))
-        for chosen in _in_chunks(np.arange(factors.count), math.prod(shape)):
-            cliques = chosen.reshape(-1, *[1] * len(shape))
-            tables = scale[cliques] * factors.unscaled(places, cliques)
-            yield (rows[chosen], tables) if shape else constant_tables(net, tables)
+        for rows, tables in factors.stacks():
+            energies = tables / net.temperature
+            yield (rows, energies) if shape else constant_tables(net, energies)
     indices, positions = net.observed
     sizes = net.states.sizes[indices]
     for size in np.unique(sizes).tolist():
-        for chosen in _in_chunks(np.flatnonzero(sizes == size), size):
+        (alike,) = (sizes == size).nonzero()
+        for chosen in (alike[part] for part in chunks(len(alike), size)):
             agrees = positions[chosen, None] == np.arange(size)
             yield indices[chosen, None], np.where(agrees, 0.0, np.inf)
-
-
-def _in_chunks(cliques: Ints, entries: int) -> list[Ints]:
-    step = max(CHUNK // entries, 1)
-    return np.split(cliques, range(step, len(cliques), step))
 
 
 def constant_tables(net: MarkovNetwork, energies: Floats) -> tuple[Ints, Floats]:

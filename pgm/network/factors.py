@@ -1,6 +1,7 @@
 """Cliques as arrays over variable indices and state positions."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -83,6 +84,20 @@ class Factors:
         memory.require(math.prod(shape) * 24, f"a table of shape {shape}")
         places = np.indices(shape, sparse=True)
         return self.unscaled(tuple(places), np.array([clique])).reshape(shape)
+
+    def scaled(self, cliques: Ints) -> Floats:
+        """Some cliques' own tables of energies, stacked."""
+        shape = self.shape[: self.scopes.arity]
+        memory.require(len(cliques) * math.prod(shape) * 24, f"a table of shape {shape}")
+        numbers = cliques.reshape(-1, *[1] * len(shape))
+        energies = self.unscaled(tuple(np.indices(shape, sparse=True)), numbers)
+        return repeated(self.scale, self.count)[numbers] * energies
+
+    def stacks(self) -> Iterator[tuple[Ints, Floats]]:
+        """The scopes and `scaled` tables of all the cliques, a few at a time."""
+        rows, numbers = self.scopes.rows, np.arange(self.count)
+        for part in chunks(self.count, math.prod(self.shape[: self.scopes.arity])):
+            yield rows[part], self.scaled(numbers[part])
 
     def tabulated(self) -> "Factors":
         """The same cliques, with a table in place of a formula."""

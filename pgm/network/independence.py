@@ -64,27 +64,34 @@ def _indices(net: MarkovNetwork, names: Any) -> Ints:
 
 def maximal_cliques(net: MarkovNetwork) -> list[tuple[Any, ...]]:
     """The largest fully connected sets of variables, each in variable order."""
+    return [tuple(net.variables[index] for index in scope) for scope in _maximal_scopes(net)]
+
+
+def _maximal_scopes(net: MarkovNetwork) -> list[list[int]]:
     require_network(net)
-    found = sorted(sorted(map(net.variables.index, each)) for each in nx.find_cliques(net.graph))
-    return [tuple(net.variables[index] for index in clique) for clique in found]
+    return sorted(sorted(map(net.variables.index, each)) for each in nx.find_cliques(net.graph))
 
 
 def over_maximal_cliques(net: MarkovNetwork) -> MarkovNetwork:
     """The same distribution and energies, with one potential for each maximal clique."""
-    scopes = maximal_cliques(net) or [()]
-    shapes = [tuple(net.states.sizes[net.variables.indices(scope)].tolist()) for scope in scopes]
+    scopes, sizes = _maximal_scopes(net) or [[]], net.states.sizes.tolist()
+    shapes = [[sizes[index] for index in scope] for scope in scopes]
     memory.require(24 * sum(map(math.prod, shapes)), "the tables of the maximal cliques")
     tables = [np.zeros(shape) for shape in shapes]
     holding = defaultdict(set)
     for number, scope in enumerate(scopes):
-        for name in scope:
-            holding[name].add(number)
-    for clique in net.cliques:
-        choices = sorted((holding[name] for name in clique.variables), key=len)
-        home = min(set.intersection(*choices)) if choices else 0
-        places = [scopes[home].index(name) for name in clique.variables]
-        energies = clique.potential.table(*(net.states[name] for name in clique.variables))
-        scaled = np.multiply(clique.scale, energies, np.array(energies), where=energies < np.inf)
-        np.moveaxis(tables[home], places, range(-len(places), 0))[...] += scaled
-    cliques = [Clique(s, Potential(energy=t)) for s, t in zip(scopes, tables, strict=True)]
+        for index in scope:
+            holding[index].add(number)
+    for rows, stack in (each for factors in net.factors for each in factors.stacks()):
+        for row, energies in zip(rows.tolist(), stack, strict=True):
+            choices = sorted((holding[index] for index in row), key=len)
+            home = min(set.intersection(*choices)) if choices else 0
+            own = [scopes[home].index(index) for index in row]
+            others = [axis for axis in range(len(scopes[home])) if axis not in own]
+            tables[home].transpose(others + own)[...] += energies
+    names = list(net.variables)
+    cliques = [
+        Clique([names[index] for index in scope], Potential(energy=table / net.temperature))
+        for scope, table in zip(scopes, tables, strict=True)
+    ]
     return MarkovNetwork(net.variables, cliques, net.states).given(net.evidence)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from pgm.arrays import Floats, Ints
 from pgm.engines.contract import Minimum, Run
 from pgm.engines.feasibility import allowed_state
+from pgm.engines.incumbent import Incumbent
 from pgm.engines.messages import larger
 from pgm.engines.messages.lanes import LANES, load, store
 from pgm.engines.messages.layout import (
@@ -71,15 +73,20 @@ def _choose(rule: Choose, desk: Desk, node: int, backward: bool) -> None:
         told[best] = 0.0
 
 
-class Incumbent:
-    """The best allowed state so far, from `start` on. Raises `Infeasible` if there is none."""
+class Decoder:
+    """It has an allowed state from the start, and raises `Infeasible` if there is none.
+
+    Attributes:
+        best: The best state so far.
+        history: Its energy after each try.
+    """
 
     def __init__(self, layout: Layout, run: Run, start: Ints | None) -> None:
         self._layout, self._model, self._run = layout, layout.view.model, run
         wish = np.zeros(len(layout), np.int32) if start is None else start
-        self.positions = self._latest = allowed_state(self._model, wish, run)
-        self.energy = self._model.energy(self.positions)
-        self.history: list[float] = []
+        self._latest = allowed_state(self._model, wish, run)
+        self.best, self.history = Incumbent(self._model), list[float]()
+        self.best.offer(self._latest)
         self._sweeper = Sweeper(layout, 0, len(layout), layout.nanoseconds)
 
     def decode(self, boxes: Ints, messages: Floats, cavities: Floats | None = None) -> None:
@@ -94,20 +101,16 @@ class Incumbent:
         if layout.core:
             self._sweeper.sweep(rule._replace(polish=True), [BACKWARD, FORWARD], deadline)
         self._latest = positions.take(layout.nodes)
-        self._offer(self._latest)
-        self.history.append(self.energy)
+        self.best.offer(self._latest)
+        self.history.append(self.best.energy)
 
     def repair(self) -> None:
         """If the last state tried was forbidden, try an allowed one near it."""
         if self._run.remaining > 0 and not self._model.allows(self._latest):
             with contextlib.suppress(NotFound):
-                self._offer(allowed_state(self._model, self._latest, self._run))
-                self.history[-1] = self.energy
+                self.best.offer(allowed_state(self._model, self._latest, self._run))
+                self.history[-1] = self.best.energy
 
     def minimum(self, lower_bound: float = -math.inf, optimal: bool = False) -> Minimum:
-        return Minimum(self.positions, lower_bound, optimal, self.history, self.energy)
-
-    def _offer(self, positions: Ints) -> None:
-        energy = self._model.energy(positions)
-        if energy < self.energy:
-            self.positions, self.energy = positions, energy
+        found = self.best.minimum()
+        return replace(found, lower_bound=lower_bound, optimal=optimal, history=self.history)
