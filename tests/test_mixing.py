@@ -152,6 +152,13 @@ def test_annealing_in_too_few_steps_says_so():
         assert pgm.log_partition(spin_glass(20, 3), AnnealedImportance(3), seed=0).error is None
 
 
+def test_annealing_a_large_model_in_few_steps_still_comes_near():
+    net = zoo.build("binary", nx.random_labeled_tree(5000, seed=0))
+    with pytest.warns(pgm.ConvergenceWarning, match="carry nearly all the weight"):
+        found = pgm.log_partition(net, AnnealedImportance(20), seed=0)
+    assert found.value == pytest.approx(pgm.log_partition(net).value, rel=3e-3)
+
+
 @pytest.mark.parametrize(
     ("net", "sampler"),
     [

@@ -25,8 +25,9 @@ class AnnealedImportance:
     """ln Z with a standard error, from chains that cool from uniform states (Neal, 2001).
 
     Each chain's weight is an unbiased estimate of Z. A trial spaces the temperatures so that every
-    step adds the same variance. If too few chains carry the weight, the estimate is likely to be
-    too low, and is not `converged`. Hard constraints melt on the way, and a chain that ends on a
+    step adds the same variance. If too few chains carry the weight, as on any large model, the
+    estimate is not `converged`. Their mean would then be far too low, so thermodynamic integration
+    of their energies takes its place. Hard constraints melt on the way, and a chain that ends on a
     forbidden state counts as zero; where they are tight, `MiniBucket` does better.
 
     Args:
@@ -55,32 +56,40 @@ class AnnealedImportance:
         path, rows = survey(soft, run.part(0.1, 1)), 2 - count % 2
         starts = random.integers(model.sizes, size=(count, len(model)), dtype=np.int32)
         bath = Bath(soft, run, starts, count // rows)
-        log_weights = self._cool(bath, path, run) + np.log(model.sizes).sum()
+        log_weights, integral = self._cool(bath, path, run)
         ends = bath.chains.energies(model.flat)
         log_weights[ends == np.inf] = -np.inf
         best = bath.chains.positions()[ends.argmin()]
         lower = -min(model.energy(allowed), model.energy(best))
         lower -= 1e-12 * abs(lower)
         error, doubt = judged(log_weights, "chains")
-        value = max(log_mean(log_weights), lower)
+        ratio = log_mean(log_weights)
+        if error is None and soft is model:
+            ratio = max(ratio, integral)
+        value = max(ratio + float(np.log(model.sizes).sum()), lower)
         return Estimate(value, lower, error=error, converged=not doubt, doubt=doubt)
 
-    def _cool(self, bath: Bath, path: Path, run: Run) -> Floats:
-        """The logarithm of each chain's weight. The clock may lengthen the steps that are left."""
+    def _cool(self, bath: Bath, path: Path, run: Run) -> tuple[Floats, float]:
+        """The logarithm of each chain's weight, and −∫ mean energy dβ by the trapezoid rule.
+
+        The clock may lengthen the steps that are left.
+        """
         budget, pace = Budget(run, self.seconds), 1e-9 * bath.cost / 2
         helpful = max(ENOUGH * path.length**2, FEWEST_STEPS)
         affordable = math.inf if budget.timed else max(budget.left / pace, FEWEST_STEPS / 10)
         steps = self.steps or int(min(helpful, affordable))
         energies, began = bath.energies(), clock.now()
         log_weights, share, beta, done = np.zeros(energies.shape), 0.0, 0.0, 0
+        integral = 0.0
         while beta < 1:
             left = min(steps - done, run.remaining / pace)
             share += (1 - share) / max(left, 1)
             colder = float(path.at(np.array(share))) if left > 1 else 1.0
             log_weights -= (colder - beta) * energies
-            beta, done = colder, done + 1
-            if beta < 1:
-                energies = bath.step(done, np.full(len(energies), beta))
+            done, before = done + 1, energies.mean()
+            energies = bath.step(done, np.full(len(energies), colder))
+            integral -= (colder - beta) * float(before + energies.mean()) / 2
+            beta = colder
             pace = (clock.now() - began + 1e-9) / done
             run.report(min(share, 1.0))
-        return log_weights.reshape(-1)
+        return log_weights.reshape(-1), integral

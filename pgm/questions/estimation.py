@@ -25,6 +25,7 @@ from pgm.questions.calling import Chosen, ask
 
 SMALL, SMALL_IF_HARD = 2_000, 5_000  # variables; up to here, marginals get several engines
 SECONDS_PER_ENTRY = 5e-9  # of the cliques' tables, in an elimination
+FIELD_WORK = 5 * 10**7  # entries that mean field visits in a few seconds
 TEMPERABLE = 2_500
 BLOCKABLE = 50_000
 WEAK_FIELD = 0.1
@@ -98,9 +99,10 @@ def _disagree(one: Beliefs, other: Beliefs) -> bool:
 def log_partition(model: Compiled, run: Run, largest_table: int) -> Chosen:
     """The most trustworthy of the estimates, within the tightest of the bounds."""
     found: list[Chosen] = []
-    plan = [(MeanField(50), 0.05), (MiniBucket(largest_table), 0.6), (AnnealedImportance(), 1.0)]
     factors = model.structure.factors
     entries = sum(each.count * math.prod(each.shape[: each.scopes.arity]) for each in factors)
+    bounder = MeanField(int(np.clip(FIELD_WORK // (entries + 1), 15, 50)))
+    plan = [(bounder, 0.05), (MiniBucket(largest_table), 0.6), (AnnealedImportance(), 1.0)]
     if SECONDS_PER_ENTRY * entries + 5e-6 * len(model) > min(max(run.remaining / 4, 0.1), 5):
         del plan[1]
     for stream, (engine, share) in enumerate(plan):

@@ -75,9 +75,10 @@ def _least_width(scopes: Scopes, count: int) -> int:
     seeds = np.random.default_rng(0).choice(count, min(int(2 * loops**0.5), count), replace=False)
     graph = csr_array((np.ones(len(places)), ends), shape=(count, count))
     nearest = dijkstra(graph, False, seeds, True, unweighted=True, min_only=True)[2].astype(int)
-    low, high = np.sort([nearest[each] for each in ends], axis=0)
-    joins = np.unique((low * count + high)[(low >= 0) & (low < high)])
-    return min(len(joins) // len(seeds), 500)
+    first, second = (nearest[each] for each in ends)
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    joins = np.sort((low * count + high)[(low >= 0) & (low < high)])
+    return min(np.count_nonzero(np.diff(joins)) // len(seeds), 500)
 
 
 def _rules(scopes: Scopes, sizes: Ints, late: Bools, shape: tuple[int, ...]) -> Iterator[Rule]:

@@ -31,6 +31,7 @@ MATCH = -3  # Potts: lower the seen position, which is the same as raising all t
 TERM = np.dtype([("kind", "i8"), ("stride", "i8"), ("start", "i8"), ("cap", "f8")], align=True)
 
 FITS_IN_CACHE = 1 << 16  # numbers
+WAITING = 4.0  # rough nanoseconds for a row that comes from memory
 AHEAD = 16  # lanes whose rows are on their way from memory; a core drops requests beyond that
 
 _evaluate = helper(formula.evaluate)
@@ -65,7 +66,8 @@ def recipe(factors: Sequence[Factors], states: int, descending: bool) -> path.Re
         count = np.zeros(1, np.int64)
         return Dense(descending, terms, numbers, count, field, columns, *integers, *floats)
 
-    return path.Recipe(links, lanes, (np.float64, np.int32), 2 + states / 4, lambda plan: make)
+    slot_cost = 2 + states / 4 + WAITING * (len(numbers) > 16 * FITS_IN_CACHE)
+    return path.Recipe(links, lanes, (np.float64, np.int32), slot_cost, lambda plan: make)
 
 
 class _TermBook:
