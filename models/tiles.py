@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numba
 import numpy as np
 
 HEIGHT, WIDTH, HALO = 256, 512, 12
@@ -31,7 +31,7 @@ def by_tiles(
         if np.any(doubt):
             spread[:, *core] = doubt[:, *inner]
 
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    pool = ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, 8))
     try:
         for done, _ in enumerate(pool.map(work, range(len(tiles))), 1):
             progress(done / len(tiles))

@@ -68,6 +68,18 @@ def starts_of(lengths: Array) -> Ints:
     return starts
 
 
+def equal_rows(rows: Ints) -> list[Ints]:
+    """The numbers of the rows, in groups of equal ones."""
+    order = np.lexsort((np.arange(len(rows)), *rows.T))
+    return np.split(order, np.flatnonzero(np.diff(rows[order], axis=0).any(axis=1)) + 1)
+
+
+def rows_with_repeats(rows: Ints) -> Ints:
+    """The numbers of the rows that hold some value twice."""
+    ordered = np.sort(rows, axis=1) if rows.shape[1] > 2 else rows
+    return np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
+
+
 def real_array(values: object, what: str) -> Floats:
     """A private float64 copy of `values`."""
     try:

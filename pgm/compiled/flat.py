@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Floats, Ints, frozen, repeated, starts_of
+from pgm.arrays import Floats, Ints, frozen, starts_of
 from pgm.network.factors import Factors
 from pgm.network.network import Evidence
 
@@ -73,7 +73,7 @@ def flatten(factors: Sequence[Factors], only_hard: bool = False) -> FlatCliques:
         variables.append(rows.reshape(-1))
         strides.append(np.array([steps], np.int64).repeat(len(rows), axis=0).reshape(-1))
         offsets.append(offset[chosen])
-        scales.append(repeated(each.scale, each.count)[chosen])
+        scales.append(each.scales[chosen])
     lengths, *rest = map(np.concatenate, columns)
     return FlatCliques(*map(frozen, (starts_of(lengths), *rest)))
 

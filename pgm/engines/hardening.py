@@ -1,6 +1,5 @@
 """Treat heavy penalties as hard constraints, so that propagation can reason about them."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,7 +35,7 @@ class Penalties:
 
     @staticmethod
     def can_be_listed(model: Compiled) -> bool:
-        sizes = (e.count * math.prod(e.shape[: e.scopes.arity]) for e in model.structure.factors)
+        sizes = (each.entries for each in model.structure.factors)
         return sum(sizes) <= MOST_ENTRIES
 
     def states_avoiding_them(self, wish: Ints, run: Run) -> Iterator[Ints]:

@@ -12,11 +12,11 @@ from pgm.engines.contract import Run
 from pgm.engines.couplings import couplings_of
 from pgm.engines.markov_chain import MarkovChain, Walker
 from pgm.jit import atomics, helper, kernel
-from pgm.jit.philox import random_bits, uniform
+from pgm.jit.philox import pick, random_bits
 from pgm.jit.threads import run_shared, stop_flag, thread_count
+from pgm.jit.views import at
 
 BLOCK = 1024  # edges or variables that get their random bits at once
-at = np.uint32  # an index that kernels need not check for counting from the end
 
 
 @dataclass(frozen=True)
@@ -187,13 +187,9 @@ def _draw_shifts(desk: Desk, size: int, key: np.uint64, chain: int, stream: int)
 @helper
 def _draw(costs: Floats, bits: np.uint32) -> int:
     """A place with probability in proportion to exp(−cost). It overwrites the costs."""
-    least, total = np.inf, 0.0
+    least = np.inf
     for cost in costs:
         least = min(least, cost)
     for place in range(len(costs)):
-        total += np.exp(least - costs[place])
-        costs[place] = total
-    mark, chosen = uniform(bits) * total, 0
-    for place in range(len(costs) - 1):
-        chosen += costs[place] < mark
-    return chosen
+        costs[place] = np.exp(least - costs[place])
+    return pick(costs, bits)

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Array, frozen, positive_number, whole_number
+from pgm.arrays import Array, frozen, positive_number, rows_with_repeats, whole_number
 from pgm.errors import FileError, TooLarge
 from pgm.files.archive import ArchiveReader
 from pgm.files.npz_writer import FORMULAS
@@ -109,7 +109,7 @@ class _Reader:
     def _scopes(self, stored: dict[str, Any]) -> Scopes:
         if "rows" in stored:
             rows = self._archive.indices(stored["rows"], 2, len(self._variables))
-            _require(np.diff(np.sort(rows, axis=1), axis=1).all(), "a scope")
+            _require(not len(rows_with_repeats(rows)), "a scope")
             return Rows(frozen(rows))
         lattice = self._variables
         if not isinstance(lattice, Lattice):

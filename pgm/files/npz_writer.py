@@ -10,6 +10,7 @@ from pgm.arrays import Array, Floats
 from pgm.files.archive import PLAIN_KINDS, ArchiveWriter
 from pgm.files.tabulated import key_of
 from pgm.files.values import encode
+from pgm.network.binding import in_edge_direction
 from pgm.network.cliques import Clique, CliqueBatch, Part
 from pgm.network.factors import Factors
 from pgm.network.formula import ABSOLUTE, POTTS, PRODUCT, SQUARED
@@ -97,8 +98,7 @@ class _Writer:
         on_lattice = isinstance(variables, Lattice) and variables.shape == batch.names.shape
         if isinstance(scopes, Stencil) and same_names and on_lattice:
             return stored | {"offset": scopes.offset, "periodic": scopes.periodic}
-        # `graph.edges` lists the earlier node first, even across a periodic border.
-        rows = np.sort(scopes.rows, axis=1) if isinstance(scopes, Stencil) else scopes.rows
+        rows = in_edge_direction(scopes)
         rows = rows if same_names else variables.indices(batch.names)[rows]
         return stored | {"rows": self.archive.add_indices(rows)}
 

@@ -14,7 +14,7 @@ FLOAT_RANGE = 700.0  # exp(±E) is a float of full precision up to here
 
 def count_entries(net: MarkovNetwork) -> int:
     """How many entries there are when each clique has a table of its own."""
-    entries = sum(each.count * math.prod(each.shape[: each.scopes.arity]) for each in net.factors)
+    entries = sum(each.entries for each in net.factors)
     return entries + int(net.states.sizes[net.observed.indices].sum())
 
 
@@ -25,7 +25,7 @@ def plain_tables(net: MarkovNetwork) -> Iterator[tuple[Ints, Floats]]:
     variable with the fewest states, since other programs refuse an empty scope.
     """
     for factors in net.factors:
-        shape = factors.shape[: factors.scopes.arity]
+        shape = factors.table_shape
         memory.require(math.prod(shape) * 200, f"a table of shape {shape}")
         for rows, tables in factors.stacks():
             energies = tables / net.temperature

@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Floats, Ints, frozen, starts_of
+from pgm.arrays import Floats, Ints, equal_rows, frozen, rows_with_repeats, starts_of
 from pgm.files.numbers import Numbers
 from pgm.network.binding import LARGEST_ENERGY
 from pgm.network.cliques import CliqueBatch, Part
@@ -106,15 +106,12 @@ def _by_shape(numbers: Numbers, scopes: _Scopes, sizes: Ints) -> Iterator[_Group
     for arity in np.flatnonzero(np.bincount(arities)):
         cliques = np.flatnonzero(arities == arity)
         rows = scopes.members[scopes.starts[cliques, None] + np.arange(arity)]
-        repeats = np.flatnonzero((np.diff(np.sort(rows, axis=1), axis=1) == 0).any(axis=1))
-        if len(repeats):
+        if len(repeats := rows_with_repeats(rows)):
             scope = tuple(rows[repeats[0]].tolist())
             place = int(scopes.places[cliques[repeats[0]]])
             raise numbers.fault(place, f"the scope {scope} has a variable twice")
         shapes = sizes[rows]
-        order = np.lexsort((cliques, *shapes.T))
-        changes = np.flatnonzero(np.diff(shapes[order], axis=0).any(axis=1)) + 1
-        for chosen in np.split(order, changes):
+        for chosen in equal_rows(shapes):
             yield _Group(tuple(shapes[chosen[0]].tolist()), cliques[chosen], rows[chosen])
 
 

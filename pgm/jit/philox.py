@@ -54,3 +54,15 @@ def random_bits(room: Array, key: _Word, chain: int, sweep: int, ticket: int, co
 def uniform(bits: np.uint32) -> np.float64:
     """A number strictly between 0 and 1."""
     return (np.float64(bits) + 0.5) * 2.0**-32
+
+
+@helper
+def pick(weights: Array, bits: np.uint32) -> int:
+    """A place with probability in proportion to its weight. Running totals replace the weights."""
+    total = 0.0
+    for place in range(len(weights)):
+        weights[place] = total = total + weights[place]
+    threshold, chosen = total * uniform(bits), 0
+    for place in range(len(weights) - 1):
+        chosen += weights[place] <= threshold
+    return chosen

@@ -125,7 +125,7 @@ class _Tree:
         order = find_order(scopes, sizes, np.zeros(len(sizes), bool), _shape(examples), affordable)
         self.seconds = 2 * (order.entries * PER_ENTRY + len(sizes) * PER_NODE)
         self.seconds += PER_SLOT * len(cliques.variables) / 2
-        _require_time(np.inf if order.variables is None else self.seconds, seconds)
+        _require_time(self.seconds if order.complete else np.inf, seconds)
         states = np.arange(sizes.max(), dtype=np.int32)
         reduced = Reduced(cliques, sizes, np.zeros_like(sizes), states)
         twice = Scopes(starts_of(np.tile(np.diff(scopes.starts), 2)), np.tile(scopes.variables, 2))

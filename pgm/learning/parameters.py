@@ -101,7 +101,7 @@ class Parameters:
                 for factors in binder.declared(self._to_bind(family)):
                     members, tables, scales = self._group(family, factors)
                     scales = np.where(scales == 0, FAINT, scales / net.temperature)
-                    shape = factors.shape[: factors.scopes.arity]
+                    shape = factors.table_shape
                     groups[shape].append(Group(members + first_variable, tables, scales))
             first_variable += len(net.variables)
         sizes = np.concatenate([net.states.sizes for net in nets])
@@ -162,8 +162,8 @@ class Parameters:
         tables = np.zeros(factors.count, np.int64) if factors.which is None else factors.which
         if factors.observed is not None:
             tables = tables * factors.shape[-1] + factors.observed
-        members, shape = in_edge_direction(factors.scopes), factors.shape[:arity]
-        scales = np.broadcast_to(factors.scale, factors.count)
+        members, shape = in_edge_direction(factors.scopes), factors.table_shape
+        scales = factors.scales
         if family.learns == EACH_SCALE:
             _require_room(factors.count, shape)
             numbers = scales.astype(int).reshape(-1, *[1] * arity)

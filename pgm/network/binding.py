@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pgm.arrays import Array, Floats, Ints, brief, chunks, frozen
+from pgm.arrays import Array, Floats, Ints, brief, chunks, equal_rows, frozen
 from pgm.errors import InvalidInput
 from pgm.network.cliques import Clique, CliqueBatch, Part
 from pgm.network.factors import Factors
@@ -88,10 +88,7 @@ class Binder:
             yield part
             return
         rows = in_edge_direction(part.scopes)
-        domains = self._states.domain_of[rows]
-        order = np.lexsort(domains.T)
-        changes = np.flatnonzero(np.diff(domains[order], axis=0).any(axis=1)) + 1
-        for chosen in np.split(order, changes):
+        for chosen in equal_rows(self._states.domain_of[rows]):
             rest = (each if each is None or not each.ndim else each[chosen] for each in part[1:])
             yield Part(Rows(rows[chosen]), *rest)  # type: ignore[arg-type]
 

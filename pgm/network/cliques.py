@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgm.arrays import Array, Floats, Ints, brief, frozen
+from pgm.arrays import Array, Floats, Ints, brief, frozen, rows_with_repeats
 from pgm.errors import InvalidInput
 from pgm.network.grid import Grid
 from pgm.network.potential import Potential, checked, numbers
@@ -150,9 +150,7 @@ def on_scopes(
 
 
 def _on_rows(names: Variables, rows: Ints, potential: Potential, scale: ArrayLike) -> CliqueBatch:
-    ordered = np.sort(rows, axis=1) if rows.shape[1] > 2 else rows
-    repeats = np.flatnonzero((ordered[:, 1:] == ordered[:, :-1]).any(axis=1))
-    if len(repeats):
+    if len(repeats := rows_with_repeats(rows)):
         _scope(names[index] for index in rows[repeats[0]])  # raises, with the variable's name
     scales = numbers(scale, "the scale")
     which = _table_numbers(potential, rows.shape[1]) if checked(potential).batched else None

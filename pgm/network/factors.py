@@ -39,6 +39,21 @@ class Factors:
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes))
 
+    @property
+    def table_shape(self) -> tuple[int, ...]:
+        """That of one clique's table, which has no axis for the observation."""
+        return self.shape[: self.scopes.arity]
+
+    @property
+    def entries(self) -> int:
+        """How many there would be if each clique had a table of its own."""
+        return self.count * math.prod(self.table_shape)
+
+    @property
+    def scales(self) -> Floats:
+        """One for each clique."""
+        return repeated(self.scale, self.count)
+
     @cached_property
     def hard(self) -> bool:
         """Whether any state is forbidden."""
@@ -57,7 +72,7 @@ class Factors:
 
     def energy(self, positions: Ints) -> float:
         """The sum of the cliques' energies, given every variable's position."""
-        places, scale = self.scopes.take(positions), repeated(self.scale, self.count)
+        places, scale = self.scopes.take(positions), self.scales
         total = 0.0
         for part in chunks(self.count):
             total += (scale[part] * self.unscaled(tuple(p[part] for p in places), part)).sum()
@@ -80,23 +95,23 @@ class Factors:
 
     def table(self, clique: int) -> Floats:
         """One clique's energies before scaling, with an axis for each of its variables."""
-        shape = self.shape[: self.scopes.arity]
+        shape = self.table_shape
         memory.require(math.prod(shape) * 24, f"a table of shape {shape}")
         places = np.indices(shape, sparse=True)
         return self.unscaled(tuple(places), np.array([clique])).reshape(shape)
 
     def scaled(self, cliques: Ints) -> Floats:
         """Some cliques' own tables of energies, stacked."""
-        shape = self.shape[: self.scopes.arity]
+        shape = self.table_shape
         memory.require(len(cliques) * math.prod(shape) * 24, f"a table of shape {shape}")
         numbers = cliques.reshape(-1, *[1] * len(shape))
         energies = self.unscaled(tuple(np.indices(shape, sparse=True)), numbers)
-        return repeated(self.scale, self.count)[numbers] * energies
+        return self.scales[numbers] * energies
 
     def stacks(self) -> Iterator[tuple[Ints, Floats]]:
         """The scopes and `scaled` tables of all the cliques, a few at a time."""
         rows, numbers = self.scopes.rows, np.arange(self.count)
-        for part in chunks(self.count, math.prod(self.shape[: self.scopes.arity])):
+        for part in chunks(self.count, math.prod(self.table_shape)):
             yield rows[part], self.scaled(numbers[part])
 
     def tabulated(self) -> "Factors":

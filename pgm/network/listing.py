@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from pgm.arrays import Ints
 from pgm.network.cliques import Clique, CliqueBatch
 from pgm.network.factors import Factors
@@ -70,7 +68,7 @@ class Cliques(Sequence[Clique]):
     def _spelled_out(self, factors: Factors, clique: int, row: Ints) -> Clique:
         shared = factors.which is None and factors.observed is None
         potential = factors.potentials[0] if shared else Potential(energy=factors.table(clique))
-        scale = np.broadcast_to(factors.scale, factors.count)[clique] / self.temperature
+        scale = factors.scales[clique] / self.temperature
         return Clique([self.variables[index] for index in row], potential, scale)
 
     def __eq__(self, other: object) -> bool:

@@ -154,7 +154,7 @@ class MarkovNetwork:
         for factors, cliques, rows in self.cliques_around(index):
             self._require(positions, rows[rows != index])
             places = tuple(np.where(each == index, own, positions[each]) for each in rows.T)
-            scale = np.broadcast_to(factors.scale, factors.count)[cliques]
+            scale = factors.scales[cliques]
             energies += (scale * factors.unscaled(places, cliques)).sum(axis=1)
         if energies.min() == np.inf:
             raise Infeasible(f"its neighbors forbid every state of variable {brief(variable)}")

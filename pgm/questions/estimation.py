@@ -99,8 +99,7 @@ def _disagree(one: Beliefs, other: Beliefs) -> bool:
 def log_partition(model: Compiled, run: Run, largest_table: int) -> Chosen:
     """The most trustworthy of the estimates, within the tightest of the bounds."""
     found: list[Chosen] = []
-    factors = model.structure.factors
-    entries = sum(each.count * math.prod(each.shape[: each.scopes.arity]) for each in factors)
+    entries = sum(each.entries for each in model.structure.factors)
     bounder = MeanField(int(np.clip(FIELD_WORK // (entries + 1), 15, 50)))
     plan = [(bounder, 0.05), (MiniBucket(largest_table), 0.6), (AnnealedImportance(), 1.0)]
     if SECONDS_PER_ENTRY * entries + 5e-6 * len(model) > min(max(run.remaining / 4, 0.1), 5):

@@ -78,7 +78,7 @@ def _least_width(scopes: Scopes, count: int) -> int:
     first, second = (nearest[each] for each in ends)
     low, high = np.minimum(first, second), np.maximum(first, second)
     joins = np.sort((low * count + high)[(low >= 0) & (low < high)])
-    return min(np.count_nonzero(np.diff(joins)) // len(seeds), 500)
+    return min(int(np.count_nonzero(np.diff(joins))) // len(seeds), 500)
 
 
 def _rules(scopes: Scopes, sizes: Ints, late: Bools, shape: tuple[int, ...]) -> Iterator[Rule]:

@@ -16,7 +16,7 @@ from pgm.engines.elimination.schedule import NODE, SCRATCH, TARGET
 from pgm.engines.elimination.tree import Tree
 from pgm.jit import atomics, helper, kernel
 from pgm.jit.exponentials import fine_decay, fine_log
-from pgm.jit.philox import philox, uniform
+from pgm.jit.philox import philox, pick
 
 
 @kernel
@@ -195,15 +195,12 @@ def draw_down(
         draw = np.uint64(first + row)
         for step in range(0 if atomics.load(work.stop, 0) else len(steps)):
             node, heat = tree.nodes[steps[step, NODE]], heats[steps[step, NODE]]
-            totals, total = work.block[: node.states], 0.0
-            _regrets(tree, work, steps[step, NODE], digits[row], totals)
+            weights = work.block[: node.states]
+            _regrets(tree, work, steps[step, NODE], digits[row], weights)
             for state in range(node.states):
-                totals[state] = total = total + fine_decay(totals[state] / heat)
+                weights[state] = fine_decay(weights[state] / heat)
             words = philox(key, np.uint64(node.variable), draw, draw >> np.uint64(32), np.uint64(0))
-            threshold, chosen = total * uniform(np.uint32(words[0])), 0
-            for state in range(node.states - 1):
-                chosen += totals[state] <= threshold
-            digits[row, node.variable] = chosen
+            digits[row, node.variable] = pick(weights, np.uint32(words[0]))
 
 
 @helper

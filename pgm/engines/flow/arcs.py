@@ -4,8 +4,8 @@ Each node's arcs are numbered consecutively, and every arc has a reverse.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias, cast
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from pgm.arrays import Ints
 from pgm.compiled.grouping import group_by
 from pgm.errors import TooLarge
 from pgm.jit import generic, implements, kernel
+from pgm.jit.views import at, wide
 from pgm.network.scopes import Scopes, Stencil
 
 MOST_ARCS = (1 << 31) - 1
-
-at = np.uint32  # an index that kernels need not check for counting from the end
-wide = cast(Callable[[Any], int], np.int64)  # so that each helper is compiled for one type
 
 
 class Offsets(NamedTuple):

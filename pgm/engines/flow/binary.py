@@ -75,7 +75,7 @@ def _pairs(model: Compiled, factors: Factors, pinned: Ints) -> tuple[Scopes, Tab
 
 def _add_gains(unary: Factors, excess: Floats) -> None:
     """Add what each variable gains by its second state. Forbidding both states gives NaN."""
-    variables, scale = unary.scopes.rows[:, 0], np.broadcast_to(unary.scale, unary.count)
+    variables, scale = unary.scopes.rows[:, 0], unary.scales
     with np.errstate(invalid="ignore"):
         for part in chunks(unary.count):
             gains = unary.unscaled((_LOW,), part) - unary.unscaled((_HIGH,), part)

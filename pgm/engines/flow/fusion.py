@@ -12,11 +12,12 @@ import numpy as np
 
 from pgm import memory
 from pgm.arrays import Bools, Floats, Ints
-from pgm.engines.flow.arcs import across, at, first_arc, lay_out, wide
+from pgm.engines.flow.arcs import across, first_arc, lay_out
 from pgm.engines.flow.maximum import Flow
 from pgm.engines.flow.offers import Offer, corners, own_gain, price
 from pgm.engines.flow.terms import DISAGREE, Tables, add_pairs
 from pgm.jit import kernel
+from pgm.jit.views import at, wide
 from pgm.network.scopes import Rows
 
 

@@ -14,12 +14,13 @@ from pgm.compiled.detection import TOLERANCE
 from pgm.compiled.model import Compiled
 from pgm.engines.contract import Run
 from pgm.engines.feasibility import none_exists
-from pgm.engines.flow.arcs import across, at, first_arc, lay_out
+from pgm.engines.flow.arcs import across, first_arc, lay_out
 from pgm.engines.flow.convexity import survey
 from pgm.engines.flow.maximum import SOURCE, Flow, Graph
 from pgm.engines.flow.refusal import refusal
 from pgm.engines.flow.terms import DISAGREE, Tables, add_pairs
 from pgm.jit import kernel
+from pgm.jit.views import at
 from pgm.network.factors import Factors
 from pgm.network.formula import ABSOLUTE, POTTS, PRODUCT, Formula
 
@@ -103,7 +104,7 @@ class _DataTerms:
         steps = np.minimum(levels, len(rises)) - 1
         with np.errstate(invalid="ignore"):
             for each in self._factors:
-                scale = np.broadcast_to(each.scale, each.count)
+                scale = each.scales
                 for part in chunks(each.count):
                     variables = each.scopes.rows[part, 0].astype(np.intp)
                     step = steps.take(variables).astype(np.intp)

@@ -18,10 +18,11 @@ import numpy as np
 
 from pgm import memory
 from pgm.arrays import Bools, Floats, Ints
-from pgm.engines.flow.arcs import Arcs, Layout, across, at, first_arc, wide
+from pgm.engines.flow.arcs import Arcs, Layout, across, first_arc
 from pgm.errors import Infeasible
 from pgm.jit import atomics, helper, kernel
 from pgm.jit.threads import run_alone, run_together, stop_flag, thread_count
+from pgm.jit.views import at, wide
 
 SINK, FREE, SOURCE = -1, 0, 1
 ROOT, ORPHAN = -1, -2  # in place of an arc to a parent

@@ -18,13 +18,14 @@ import numpy as np
 from pgm import memory
 from pgm.arrays import Bools, Floats, Ints
 from pgm.compiled.pairwise import Pairwise
-from pgm.engines.flow.arcs import across, at, first_arc, lay_out_apart, wide
+from pgm.engines.flow.arcs import across, first_arc, lay_out_apart
 from pgm.engines.flow.fusion import fuse
 from pgm.engines.flow.maximum import Flow, Graph
 from pgm.engines.flow.offers import NOISE, Corners, Offer, corners, own_gain, price
 from pgm.engines.flow.singles import Singles
 from pgm.engines.flow.terms import capacities
 from pgm.jit import helper, kernel
+from pgm.jit.views import at, wide
 
 MOST_REMEMBERED = 1 << 29  # bytes of flows; a constant, so that free memory cannot change a result
 UNKNOWN = np.int32(-1)  # in place of a position

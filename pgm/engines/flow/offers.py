@@ -4,9 +4,10 @@ from typing import NamedTuple, TypeAlias
 
 from pgm.arrays import EPSILON, Bools, Ints
 from pgm.compiled.edges import Edges, pair_energy
-from pgm.engines.flow.arcs import Arcs, across, at, first_arc, wide
+from pgm.engines.flow.arcs import Arcs, across, first_arc
 from pgm.engines.flow.singles import Singles, single_energy
 from pgm.jit import helper, kernel
+from pgm.jit.views import at, wide
 
 NOISE = 16 * EPSILON  # the share of some energies that rounding may leave of their difference
 

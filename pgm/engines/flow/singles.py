@@ -7,8 +7,8 @@ import numpy as np
 from pgm.arrays import Floats, Ints, chunks
 from pgm.compiled.grouping import group_by
 from pgm.compiled.pairwise import Pairwise
-from pgm.engines.flow.arcs import at
 from pgm.jit import helper, kernel
+from pgm.jit.views import at
 
 
 class Singles(NamedTuple):

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from pgm.arrays import Floats, Ints, frozen
 from pgm.compiled.detection import TOLERANCE
-from pgm.engines.flow.arcs import Batch, across, at, wide
+from pgm.engines.flow.arcs import Batch, across
 from pgm.engines.flow.maximum import Flow, Graph, shift
 from pgm.jit import helper, kernel
+from pgm.jit.views import at, wide
 
 NONE = -1  # in place of an edge
 EITHER = -1  # in place of a state

@@ -7,7 +7,8 @@ import numpy as np
 from pgm.arrays import Array, Floats, Ints, aligned_zeros
 from pgm.jit import atomics, helper, kernel
 from pgm.jit.exponentials import fine_decay, fine_log
-from pgm.jit.philox import philox, uniform
+from pgm.jit.philox import philox, pick
+from pgm.jit.views import stretch
 from pgm.learning.kernels.layout import Layout
 
 LANES = 128  # sites of one variable that are worked on together
@@ -158,13 +159,7 @@ def draw_sites(
         _fill_field(layout, positions, turned, variable, rows, scratch)
         _to_weights(field[: len(rows) * size])
         for lane in range(len(rows)):
-            totals, total = field[np.uint64(lane * size) :], 0.0
-            for state in range(size):
-                totals[state] = total = total + totals[state]
             row = np.uint64(rows[lane])
             words = philox(key, np.uint64(variable), np.uint64(sweep), np.uint64(0), row)
-            threshold, chosen = total * uniform(np.uint32(words[0])), 0
-            for state in range(size - 1):
-                chosen += totals[state] <= threshold
-            positions[variable, row] = chosen
+            positions[variable, row] = pick(stretch(field, lane * size, size), np.uint32(words[0]))
         first = end
