@@ -183,6 +183,16 @@ def test_default_estimates_lie_near_the_truth_and_within_their_bounds():
     assert np.abs(beliefs.array - pgm.marginals(net).array).mean() < 0.01
 
 
+@pytest.mark.filterwarnings("ignore::pgm.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_swarms_that_lose_a_mode_do_not_pass_for_converged(seed):
+    net, engine = spin_glass(9, 15.0, seed), pgm.MiniBucket(256, seconds=0.2)
+    found, true = pgm.log_partition(net, engine, seed=0), pgm.log_partition(net).value
+    assert not found.converged or abs(found.value - true) < 0.01 + 5 * found.error
+    beliefs = pgm.marginals(net, engine, seed=0)
+    assert not beliefs.converged or np.abs(beliefs.array - pgm.marginals(net).array).mean() < 0.05
+
+
 def test_a_picture_with_many_states_gets_cuts_and_a_bound():
     grid, random = pgm.grid((150, 150)), np.random.default_rng(0)
     data = Potential(energy=random.random((len(grid), 12)), batched=True)

@@ -37,6 +37,7 @@ class MiniBucket:
       is optimal once all that the beam dropped is bounded above it.
     - `marginals` and `log_partition` follow it with independent swarms of weighted particles, whose
       spread gives the error. The distinct states that one swarm met give a lower bound on ln Z.
+      Where the guide is poor, as on a cold, frustrated model, the result is not `converged`.
 
     Where no table needs splitting, all of it is exact.
 

@@ -22,6 +22,7 @@ from pgm.jit.threads import run_together, thread_count
 SWARMS = 24  # what their size is chosen for
 MOST_MEAN_ERROR, MOST_ERROR = 0.01, 0.05  # in the probabilities
 CLOSE_ENOUGH = 2e-4
+MISLED = "the mini-buckets guide the swarms too poorly to be sure of every mode"
 
 
 class Tallied(NamedTuple):
@@ -47,6 +48,7 @@ class Importance:
         self._log_zs: list[float] = []
         self._sums = np.zeros((3, entries))  # of w p, w² p and w² p², with the largest w at 1
         self._heaviest: Tallied | None = None
+        self._misled = 0  # swarms
         self.exact = False
 
     def sample(self, run: Run, budget: Budget) -> None:
@@ -90,6 +92,7 @@ class Importance:
             return
         self.exact = not tallied.swarm.thinned  # it holds every allowed state
         self._log_zs.append(tallied.log_z)
+        self._misled += tallied.swarm.misled
         if tallied.log_z == -math.inf:
             return
         top = -math.inf if self._heaviest is None else self._heaviest.log_z
@@ -106,6 +109,15 @@ class Importance:
     @property
     def log_z(self) -> float:
         return log_mean(self._log_zs)
+
+    @property
+    def _lost(self) -> bool:
+        """Swarms that are misled lose the same modes, so their agreement says nothing."""
+        return 2 * self._misled > len(self._log_zs)
+
+    def _judged(self) -> tuple[float | None, str]:
+        error, doubt = judged(self._log_zs, "swarms")
+        return (None, doubt or MISLED) if self._lost else (error, doubt)
 
     def _probabilities(self) -> tuple[Floats, Floats]:
         """Each, and its standard error."""
@@ -130,9 +142,9 @@ class Importance:
         singles, *joints = map(np.reshape, np.split(mean, ends), self._shapes)
         if self.exact:
             return Beliefs(singles, exact=True, joints=joints)
-        free = self._model.sizes > 1
+        free, errors = self._model.sizes > 1, errors + (math.inf if self._lost else 0)
         worst = np.where(free, errors[: singles.size].reshape(singles.shape).max(axis=1), 0)
-        doubt = judged(self._log_zs, "swarms")[1]
+        doubt = self._judged()[1]
         if not doubt and (worst[free].mean() > MOST_MEAN_ERROR or errors.max() > MOST_ERROR):
             doubt = f"the Monte Carlo error is up to {errors.max():.2g}"
         return Beliefs(singles, False, not doubt, joints, errors=worst, doubt=doubt)
@@ -140,7 +152,7 @@ class Importance:
     def estimate(self, upper: float) -> Estimate:
         if self.exact:
             return Estimate(self.log_z, exact=True)
-        error, doubt = judged(self._log_zs, "swarms")
+        error, doubt = self._judged()
         if self._heaviest is None:
             return Estimate(upper, upper=upper, doubt=doubt)
         found = energies(self._model, self._job.reduced.positions(self._heaviest.swarm.digits.T))

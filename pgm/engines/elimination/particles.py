@@ -24,6 +24,9 @@ from pgm.jit.threads import run_alone
 MOST_PARTICLES, MOST_BYTES = 1 << 17, 2e8
 OVERHEAD = 16  # what a swarm costs whatever its size, in particles
 SMALLEST = 1e-300  # a weight below this is as good as none
+# A swarm keeps states up to about ln(size) behind the best. Its steps' corrections to ln Z show how
+# wrongly it ranks them, and their root sum of squares may be this many times as large.
+MOST_SURPRISE = 1.25
 
 
 class Swarm(NamedTuple):
@@ -48,6 +51,7 @@ class Outcome(NamedTuple):
     weights: Floats  # when sampling; their sum times exp(`figure`) estimates Z without bias
     figure: float  # when searching: no state that was dropped has less energy than this
     thinned: bool
+    misled: bool  # when sampling: the messages foretold so badly that whole modes may be lost
 
 
 def cost(job: Job) -> float:
@@ -99,15 +103,19 @@ def descend(job: Job, size: int, key: np.uint64 | None) -> Outcome:
     job.work.arena[0] = 0.0  # the root foretells nothing
     arguments = tree, job.work, swarm, key is not None
     nanoseconds = 1e9 * (size + OVERHEAD) * cost(job)
-    alive, figure, thinned = run_alone(_descend, arguments, job.work.stop, nanoseconds)
+    alive, figure, thinned, squares = run_alone(_descend, arguments, job.work.stop, nanoseconds)
     floors = float(job.work.floors.sum())
     figure = figure + floors if key is None else figure - floors
-    return Outcome(swarm.digits[:-1, :alive], swarm.scores[:alive], figure, thinned)
+    misled = bool(squares > (MOST_SURPRISE * np.log(size)) ** 2)
+    return Outcome(swarm.digits[:-1, :alive], swarm.scores[:alive], figure, thinned, misled)
 
 
 @kernel
-def _descend(tree: Tree, work: Work, swarm: Swarm, sampling: bool) -> tuple[int, float, bool]:
-    number, alive, frontier, thinned = len(tree.nodes) - 1, 1, 0, False
+def _descend(
+    tree: Tree, work: Work, swarm: Swarm, sampling: bool
+) -> tuple[int, float, bool, float]:
+    """The particles left, `figure`, `thinned`, and the sum of the squared corrections to ln Z."""
+    number, alive, frontier, thinned, squares = len(tree.nodes) - 1, 1, 0, False, 0.0
     swarm.scores[0], figure = (1.0, 0.0) if sampling else (0.0, np.inf)
     while number >= 0 and alive and not atomics.load(work.stop, 0):
         variable = tree.nodes[number].variable
@@ -120,14 +128,16 @@ def _descend(tree: Tree, work: Work, swarm: Swarm, sampling: bool) -> tuple[int,
             number -= 1
         thinned |= _count_below(swarm, states, alive, np.inf) > len(swarm.scores)
         if sampling:
-            figure += _weigh(swarm, states, alive)
+            lowest = _weigh(swarm, states, alive)
             alive = _keep_by_weight(swarm, variable, rank, states, alive)
+            change = _normalize(swarm.scores[:alive]) - lowest
+            figure, squares = figure + change, squares + (change * change if thinned else 0.0)
         else:
             alive, dropped = _keep_best(swarm, variable, rank, states, alive)
             figure = min(figure, dropped)
         frontier = _follow_parents(swarm, variable, rank, frontier, alive)
     _trace_back(tree, swarm, alive if number < 0 else 0)
-    return alive if number < 0 else 0, figure, thinned
+    return alive if number < 0 else 0, figure, thinned, squares
 
 
 @helper
@@ -217,15 +227,25 @@ def _keep_best(
 
 @helper
 def _weigh(swarm: Swarm, states: int, alive: int) -> float:
-    """Turn the children's energies into weights. Returns the log of the factor that is left out."""
-    lowest, largest = _finite_range(swarm, states, alive)[0], 0.0
-    for weight in swarm.scores[:alive]:
-        largest = max(largest, weight)
+    """Turn the children's energies into weights. Returns the energy that is left out of all."""
+    lowest = _finite_range(swarm, states, alive)[0]
     for state in range(states):
         row = swarm.children[state]
         for particle in range(alive):
-            row[particle] = swarm.scores[particle] / largest * fine_decay(row[particle] - lowest)
-    return float(np.log(largest) - lowest)
+            row[particle] = swarm.scores[particle] * fine_decay(row[particle] - lowest)
+    return lowest
+
+
+@helper
+def _normalize(weights: Floats) -> float:
+    """Make them add up to 1. Returns the log of what they did add up to."""
+    total = 0.0
+    for weight in weights:
+        total += weight
+    factor = 1 / total
+    for particle in range(len(weights)):
+        weights[particle] *= factor
+    return float(np.log(total))
 
 
 @helper
