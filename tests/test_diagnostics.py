@@ -53,6 +53,16 @@ def test_the_figures_match_theory(states, by_state, monkeypatch):
     assert np.median(found.diagnostics.error) == pytest.approx(np.sqrt(variance / ess), rel=0.13)
 
 
+@pytest.mark.filterwarnings("ignore::pgm.ConvergenceWarning")
+def test_a_slow_mode_that_r_hat_passes_still_counts_in_the_error():
+    shape, random = (16, 1600, 200), np.random.default_rng(1)
+    slow, fast = sticky(0.997, 2, shape), random.integers(2, size=shape)
+    positions = np.where(random.random(shape) < 0.25, slow, fast)
+    found, misses = replay(positions).diagnostics, positions.mean(axis=(0, 1)) - 0.5
+    assert found.r_hat.max() < 1.05
+    assert np.median(found.error) == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.3)
+
+
 def test_r_hat_is_arvizs():
     positions = sticky(0.995, 2, (3, 1600, 9))
     with pytest.warns(ConvergenceWarning, match=r"Replay has not converged: R-hat .* of 9 var"):

@@ -113,8 +113,10 @@ class Monitor:
         within = (variances - between * (1 - 1 / halves.closed)) * length / (length - 1)
         r_hats = r_hat(between, within, length, noise)
         squared_errors = self._batches.variance_of_means(means, count) / self._batches.closed
-        # Where the halves disagree, batches are too short to be independent.
-        squared_errors = np.maximum(squared_errors, between / halves.closed * (r_hats > MOST_R_HAT))
+        # Where the halves differ by more than that explains, batches are too short to trust.
+        by_halves, chance = between / halves.closed, 1 + 2 * math.sqrt(2 / (halves.closed - 1))
+        slow = (r_hats > MOST_R_HAT) | (by_halves > chance * squared_errors)
+        squared_errors = np.maximum(squared_errors, by_halves * slow)
         free, moved = self._model.sizes > 1, (variances > noise).any(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             ess = np.minimum(variances.sum(axis=1) / squared_errors.sum(axis=1), count)
