@@ -12,7 +12,8 @@ from scipy.special import logsumexp
 
 import pgm
 from pgm import Clique, JunctionTree, MarkovNetwork, Potential, testing
-from pgm.engines.elimination import tree
+from pgm.engines.elimination import ordering, tree
+from pgm.testing import check_engine
 
 EXACT = JunctionTree()
 COMPETITION = [
@@ -202,3 +203,8 @@ def test_a_job_that_would_outlast_the_time_limit_is_not_started():
         pgm.marginals(net, EXACT, time_limit=0.1)
     with warnings.catch_warnings(action="ignore", category=pgm.ConvergenceWarning):
         assert not pgm.marginals(net, time_limit=0.1).exact
+
+
+def test_tiny_models_keep_the_contract_with_a_search_for_the_order(monkeypatch):
+    monkeypatch.setattr(ordering, "TRIVIAL", 0)
+    check_engine(pgm.JunctionTree(), examples=30)

@@ -51,7 +51,7 @@ class JunctionTree:
     def cost(self, model: Compiled) -> Cost:
         """What all the marginals of `pgm.compile(net)` would take."""
         try:
-            return self._plan(model, Goal(), self.seconds)[0]
+            return self._plan(model, Goal(), self.seconds, hasty=False)[0]
         except Infeasible:
             return Cost(0, 0.0, 0.0, 0.0, 0.0, fits=True)
         except TooLarge:  # the cliques' own tables do not fit
@@ -93,14 +93,17 @@ class JunctionTree:
     def sample(self, model: Compiled, run: Run, n: int, *, resume: int = 0) -> Iterator[Draws]:
         return _draws(model, self._job(model, run, Goal()), run, n, resume)
 
-    def _plan(self, model: Compiled, goal: Goal, seconds: float) -> tuple[Cost, Job | None]:
+    def _plan(
+        self, model: Compiled, goal: Goal, seconds: float, hasty: bool
+    ) -> tuple[Cost, Job | None]:
         if (cost := _obvious_cost(model, seconds)) is not None:
             return cost, None
         shape, widest = model.structure.states.variables.shape, self.largest_table or math.inf
-        return plan_exactly(reduce(model), goal, shape, seconds, widest, self.memory)
+        return plan_exactly(reduce(model), goal, shape, seconds, widest, self.memory, hasty)
 
     def _job(self, model: Compiled, run: Run, goal: Goal) -> Job:
-        cost, job = self._plan(model, goal, min(self.seconds, max(run.remaining, INSTANT)))
+        seconds = min(self.seconds, max(run.remaining, INSTANT))
+        cost, job = self._plan(model, goal, seconds, hasty=self.memory is None)
         if job is not None:
             return job
         about = "at least" if cost.at_least else "about"

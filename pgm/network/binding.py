@@ -55,7 +55,7 @@ class Binder:
             domains, tables = [self._states.domain(index) for index in rows[0]], []
             try:
                 for potential in first_use:
-                    tables.append(self._table(potential, domains))
+                    tables.append(self._table(potential, domains, factors.axes))
             except InvalidInput:
                 with _blaming(first_use[potential].variables):
                     raise
@@ -108,7 +108,7 @@ class Binder:
                 tables = formula(coordinates[0][:, None], coordinates[1])
                 formula = None
         elif observed is None:
-            tables = self._table(potential, domains)
+            tables = self._table(potential, domains, axes)
         else:
             tables = potential.energies_over(axes)
         if tables is not None:
@@ -124,10 +124,11 @@ class Binder:
             (potential,),
         )
 
-    def _table(self, potential: Potential, domains: Sequence[Domain]) -> Floats:
-        key = potential, *domains
-        if key not in self._tables:
-            self._tables[key] = potential.energies_over([domain.array for domain in domains])
+    def _table(self, potential: Potential, domains: list[Domain], axes: Sequence[Array]) -> Floats:
+        if potential.is_table:
+            return potential.energies_over(axes)
+        if (key := (potential, *domains)) not in self._tables:
+            self._tables[key] = potential.energies_over(axes)
         return self._tables[key]
 
     def _safely_scaled(self, factors: Factors) -> Factors:

@@ -119,7 +119,7 @@ class Potential:
 def numbers(values: Any, what: str) -> Floats:
     """A private float64 copy. A masked entry becomes NaN, so it is refused wherever it is used."""
     array = real_array(values, what)
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         array[values.mask] = np.nan
     return array
 

@@ -42,7 +42,7 @@ class Domain:
             raise InvalidInput(f"the states {brief(states)} are not distinct")
         self.array = frozen(_as_array(self.values))
         self.numeric = self.array.dtype.kind in "bif"
-        if self.numeric and not np.isfinite(self.array).all():
+        if self.array.dtype.kind == "f" and not np.isfinite(self.array).all():
             raise InvalidInput(f"the states {brief(states)} are not all finite")
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ from pgm.arrays import Floats, Ints
 from pgm.engines.contract import Run
 from pgm.engines.elimination import passes
 from pgm.engines.elimination.blocks import Work, new_work
-from pgm.engines.elimination.ordering import find_order
+from pgm.engines.elimination.ordering import any_order, find_order
 from pgm.engines.elimination.reduced import Reduced
 from pgm.engines.elimination.schedule import NODE, Schedule, schedule
 from pgm.engines.elimination.tree import Tree, grow, with_joints
@@ -77,8 +77,9 @@ class Job:
     def _scheduled(self, most_bytes: float | None) -> tuple[Schedule, float, bool]:
         """The schedule, its bytes and whether those can be had."""
         nodes = self.tree.nodes
-        scratch = 8.0 * (nodes["lanes"] * (5 * nodes["states"] + nodes["varying"] + 1)).max()
-        besides = float(scratch + 32.0 * nodes["states"].sum())
+        states, lanes = nodes["states"], nodes["lanes"]
+        scratch = 8.0 * int((lanes * (5 * states + nodes["varying"] + 1)).max())
+        besides = scratch + 32.0 * int(states.sum())
 
         def within(size: float) -> tuple[Schedule, float, bool]:
             found = schedule(self.tree, (size - besides) / 8, self._goal.descend)
@@ -163,13 +164,18 @@ def plan_exactly(
     seconds: float,
     widest: float,
     most_bytes: float | None,
+    hasty: bool,
 ) -> tuple[Cost, Job | None]:
-    """The cost with the best order found, and the job if that is within the limits."""
+    """The cost with the best order found, and the job if that is within the limits.
+
+    If `hasty`, a tiny model gets no search, and its cost is overstated.
+    """
     late = np.zeros(len(reduced.sizes), bool)
     late[goal.minimized] = True
     scopes, sweeps = with_joints(reduced, goal.joints), 1 + goal.descend
     affordable = min(seconds / sweeps / PER_ENTRY, COUNTABLE, widest * (len(late) + 1))
-    order = find_order(scopes, reduced.sizes, late, shape, affordable)
+    order = any_order(reduced.sizes, late, widest, affordable) if hasty else None
+    order = order or find_order(scopes, reduced.sizes, late, shape, affordable)
     figures = order.width, order.largest, order.entries
     if not order.complete or order.entries > affordable or order.largest > widest:
         time = sweeps * order.entries * PER_ENTRY

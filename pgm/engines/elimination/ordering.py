@@ -6,6 +6,7 @@ order never depends on the clock.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +17,18 @@ from pgm.engines.elimination.greedy import Order, Orderer, Rule, Scopes
 EFFORT_PER_ENTRY = 0.3  # a unit of effort takes about half as long as an entry
 HOPELESS = 1e4  # no search makes an order this many times cheaper
 SWEEPS = 2
+FEW, TRIVIAL = 32, 2048  # variables, and their joint states
 MANY = 4000  # variables, past which a pass costs more than a bound on the width
+
+
+def any_order(sizes: Ints, late: Bools, widest: float, affordable: float) -> Order | None:
+    """For so few joint states that no search could pay. The figures are only upper bounds."""
+    count = len(sizes)
+    if count > FEW or (states := math.prod(sizes.tolist())) > min(widest, TRIVIAL):
+        return None
+    variables = late.argsort(kind="stable").astype(np.int32)
+    order = Order(variables, late & False, True, 2 * states + count, states, count, count**2, 0)
+    return order if order.entries <= affordable else None
 
 
 def find_order(
