@@ -69,6 +69,7 @@ def _pgmax(own: np.ndarray, edges: np.ndarray, tables: np.ndarray) -> tuple[floa
 def _reweighting_rows() -> Iterator[Row]:
     """The default engine, given longer, beside its own bound."""
     for name, limit in (("tsukuba", 5), ("venus", 10), ("penguin", 20)):
+        pgm.most_probable(middlebury.PROBLEMS[name](), seed=0, time_limit=2)  # loads the kernels
         began = time.perf_counter()
         found = pgm.most_probable(middlebury.PROBLEMS[name](), seed=0, time_limit=limit)
         ours = f"{found.energy:,.0f} in {duration(time.perf_counter() - began)}"
