@@ -12,7 +12,7 @@ from pgm.errors import TooLarge
 from pgm.jit.decorators import with_cache
 
 BLOCK = 128  # threads
-REGISTERS = 64
+REGISTERS = 64  # for each thread, so that a multiprocessor holds 1,024 of them
 SIMULATED = bool(cuda.config.ENABLE_CUDASIM)  # then Python runs the kernels, in a single block
 
 
