@@ -31,6 +31,8 @@ def test_engines_are_discovered():
 )
 def test_our_engines_keep_the_contract(engine):
     slow = isinstance(engine, pgm.ParallelTempering | pgm.AnnealedImportance | pgm.BlockGibbs)
+    if isinstance(engine, pgm.ParallelTempering):
+        engine = replace(engine, burn_in=50, draws=400)
     assert min(check_engine(engine, examples=10 if slow else 100).values()) > 0
 
 

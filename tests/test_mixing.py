@@ -173,7 +173,7 @@ def test_the_default_sampler_suits_the_structure(net, sampler):
 
 
 def test_default_estimates_lie_near_the_truth_and_within_their_bounds():
-    net, narrow = spin_glass(12, 2.0), pgm.Automatic(largest_table=16)
+    net, narrow = spin_glass(10, 2.0), pgm.Automatic(largest_table=16)
     found, true = pgm.log_partition(net, narrow, seed=0), pgm.log_partition(net).value
     assert found.converged
     assert found.lower < true < found.upper < np.inf

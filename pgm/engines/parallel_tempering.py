@@ -14,6 +14,7 @@ from pgm.engines.markov_chain import MarkovChain, Walker
 from pgm.engines.sweep.program import is_narrow
 from pgm.engines.thermal import Bath, softened, survey
 from pgm.jit import kernel
+from pgm.jit.philox import philox, uniform
 
 SPACING = 1.1  # the thermodynamic length between rungs at which about half of the swaps succeed
 MOST_RUNGS = 128
@@ -92,7 +93,7 @@ class _Ladders(Walker):
     """With hard constraints, the lowest rung only waits, and swaps with an allowed state above."""
 
     def __init__(self, model: Compiled, soft: Compiled, run: Run, climb: _Climb, starts: Ints):
-        self._model, self._seed, self._guarded = model, run.seed, model.structure.hard
+        self._model, self._key, self._guarded = model, run.part(1, 2).key, model.structure.hard
         self._betas, self._fresh, self._arrivals = climb.betas, climb.fresh.copy(), climb.arrivals
         self._bath = Bath(soft, run, np.concatenate([starts, climb.upper]), len(starts))
         self._chains, self.cost = self._bath.chains, self._bath.cost
@@ -126,21 +127,16 @@ class _Ladders(Walker):
         chains, rung = self._chains, self._rung
         waiting = chains.states[: rung * self._guarded].copy()
         energies = self._bath.step(number, self._betas)
-        odds = np.diff(self._betas)[:, None] * np.diff(energies, axis=0)
+        odds = (self._betas[1:, None] - self._betas[:-1, None]) * (energies[1:] - energies[:-1])
         if self._guarded:
             chains.states[:rung] = waiting
             banned = chains.energies(self._model.constraints, rows=slice(rung, 2 * rung)) == np.inf
             odds[0] = np.where(banned, -np.inf, 0)
-        swaps = np.random.default_rng((self._seed, number)).exponential(size=odds.shape) > -odds
-        swaps[1 - number % 2 :: 2] = False
         lanes = chains.program.replicas
         states = chains.states.reshape(
             len(self._betas), rung, chains.states.shape[1] // lanes, lanes
         )
-        _swap(states, swaps.reshape(-1, rung, lanes))
-        _swap(self._fresh.view(np.int8).reshape(-1, rung, 1, lanes), swaps.reshape(-1, rung, lanes))
-        self._arrivals += int(self._fresh[0].sum())
-        self._fresh[0], self._fresh[-1] = False, True
+        self._arrivals += _exchange(states, self._fresh, odds, self._key, number)
         return odds
 
     def saved(self) -> _Climb:
@@ -154,11 +150,22 @@ class _Ladders(Walker):
 
 
 @kernel
-def _swap(states: Ints, swaps: Bools) -> None:
-    """Where `swaps[rung, row, lane]`, swap `states[rung, row, :, lane]` with the next rung's."""
-    for rung in range(len(swaps)):
-        for row in range(swaps.shape[1]):
-            lower, upper, chosen = states[rung, row], states[rung + 1, row], swaps[rung, row]
-            for lane in range(len(chosen)):
-                for cell in range(len(lower) if chosen[lane] else 0):
-                    lower[cell, lane], upper[cell, lane] = upper[cell, lane], lower[cell, lane]
+def _exchange(states: Ints, fresh: Bools, odds: Floats, key: np.uint64, number: int) -> int:
+    """Swap `states[rung, row, :, lane]` with the next rung's by chance, on every other rung.
+
+    Returns how many fresh states have reached the cold end.
+    """
+    arrivals, step = 0, np.uint64(number)
+    for ladder in range(odds.shape[1]):
+        row, lane = divmod(ladder, states.shape[3])
+        marks = fresh[:, ladder]
+        for rung in range(number % 2, len(odds), 2):
+            words = philox(key, np.uint64(rung), np.uint64(ladder), step, step >> np.uint64(32))
+            if math.log(uniform(np.uint32(words[0]))) < odds[rung, ladder]:
+                lower, upper = states[rung, row, :, lane], states[rung + 1, row, :, lane]
+                for cell in range(len(lower)):
+                    lower[cell], upper[cell] = upper[cell], lower[cell]
+                marks[rung], marks[rung + 1] = marks[rung + 1], marks[rung]
+        arrivals += marks[0]
+        marks[0], marks[-1] = False, True
+    return arrivals

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pgm import memory
-from pgm.arrays import Floats, Ints, aligned_zeros, look_up
+from pgm.arrays import Floats, Ints, aligned_zeros, chunks
 from pgm.compiled.flat import FlatCliques
 from pgm.compiled.model import Compiled
 from pgm.compiled.plan import ABSENT
@@ -54,8 +54,11 @@ class Chains:
 
     def positions(self, rows: slice = slice(None)) -> Ints:
         """The state of each chain in these rows, in variable order."""
-        found = [look_up(state, self.program.plan.cell_of) for state in self.states[rows]]
-        return np.stack(found).reshape(len(found) * self.program.replicas, self._variables)
+        states, cell_of = self.states[rows], self.program.plan.cell_of
+        found = np.empty((len(states), len(cell_of)), states.dtype)
+        for part in chunks(len(cell_of)):
+            found[:, part] = states.take(cell_of[part], axis=1)
+        return found.reshape(len(found) * self.program.replicas, self._variables)
 
     def energies(self, cliques: FlatCliques, cost: float = 0, rows: slice = slice(None)) -> Floats:
         """The sum of these cliques for each chain, which takes about `cost` nanoseconds."""
