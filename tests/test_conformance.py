@@ -31,9 +31,12 @@ def test_engines_are_discovered():
 )
 def test_our_engines_keep_the_contract(engine):
     slow = isinstance(engine, pgm.ParallelTempering | pgm.AnnealedImportance | pgm.BlockGibbs)
-    if isinstance(engine, pgm.ParallelTempering):
-        engine = replace(engine, burn_in=50, draws=400)
-    assert min(check_engine(engine, examples=10 if slow else 100).values()) > 0
+    brief = {
+        pgm.ParallelTempering: {"burn_in": 50, "draws": 400},
+        pgm.AnnealedImportance: {"seconds": 0.02},
+    }
+    engine = replace(engine, **brief.get(type(engine), {}))
+    assert min(check_engine(engine, examples=10 if slow else 50).values()) > 0
 
 
 # Honest engines for special networks

@@ -57,7 +57,9 @@ def assert_identical(build, inputs, chunks, engine, out, start, **options):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # With no address, the scheduler's HTTP server would still take port 8787, which may be in use.
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard": False}
     with distributed.LocalCluster(n_workers=2, **options) as workers:
         yield workers
 
