@@ -55,7 +55,7 @@ def _in_memory(source: zarr.Array, engine: object, out: Path) -> None:
 
 
 def _held_to_a_gigabyte(noisy: zarr.Array, out: Path) -> Row:
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "1GB"}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "1GB"}
     with distributed.Client(n_workers=2, threads_per_worker=1, **options) as client:
         before, began = client.run(_peak), time.perf_counter()
         run_tiled(build, noisy, GIBBS, out, start=noisy, seed=0)

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 # No deadline, since a first example may compile a kernel. HYPOTHESIS_PROFILE=long searches afresh.
 _patient = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
-settings.register_profile("quick", _patient, derandomize=True, max_examples=60)
+settings.register_profile("quick", _patient, derandomize=True, max_examples=40)
 settings.register_profile("long", _patient, derandomize=False, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

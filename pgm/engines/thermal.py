@@ -19,6 +19,7 @@ HOTTEST = 0.01  # the largest energy of a clique, at the temperature where the s
 PER_OCTAVE, MOST_STOPS = 4, 200
 SURVEY_STREAM = 1 << 60  # the survey's sweeps are numbered from here
 MEASURING = 2.0  # rough nanoseconds for each place of each clique, without lanes to share it
+STEP = 3e5  # rough nanoseconds that any step takes, counted like the work that two cores share
 MOST_SWEEPS = 6
 
 
@@ -53,7 +54,7 @@ class Bath:
         measuring = MEASURING * len(model.flat.variables) * math.sqrt(program.replicas)
         self._sweeps = int(np.clip(measuring / sweeping, 1, MOST_SWEEPS))
         self._measuring = measuring * len(self.chains.states)
-        self.cost = self._sweeps * sweeping * len(self.chains.states) + self._measuring + 1e5
+        self.cost = self._sweeps * sweeping * len(self.chains.states) + self._measuring + STEP
 
     def step(self, number: int, betas: Floats) -> Floats:
         """Sweep for about as long as it takes to measure, and return `energies[row, chain]`."""
