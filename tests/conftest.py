@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 from pathlib import Path
@@ -17,10 +16,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Workers fill every core already, so BLAS's idle threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection would visit all that the tests import
 
 
 @pytest.fixture(scope="session")
