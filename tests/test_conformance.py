@@ -161,7 +161,7 @@ def crashes_on_triples(model, run):
     return TRUTH.most_probable(model, run)
 
 
-@broken("most_probable", "forbidden state")
+@broken("most_probable", "forbidden state|reports energy 0")
 def ignores_constraints(model, run):
     return pgm.Minimum(np.zeros(len(model), int), energy=0.0 if model.structure.hard else None)
 

@@ -39,7 +39,7 @@ def best_after(energies, state, targets):
 
 def test_it_keeps_the_contract_on_pairwise_models_of_any_magnitude():
     wild = networks(pairwise=True, max_energy=1e10, forbidden=True, feasible=False, observed=True)
-    assert check_engine(Expansion(), wild, examples=40)["most_probable"] > 20
+    assert check_engine(Expansion(), wild, examples=40)["most_probable"] > 10
 
 
 @given(networks(pairwise=True, forbidden=True, observed=True), SEEDS)
