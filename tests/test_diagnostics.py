@@ -63,6 +63,18 @@ def test_a_slow_mode_that_r_hat_passes_still_counts_in_the_error():
     assert np.median(found.error) == pytest.approx(np.sqrt(np.mean(misses**2)), rel=0.3)
 
 
+def test_the_energies_do_not_depend_on_how_the_draws_are_batched():
+    model = pgm.compile(zoo.spin_glass(220))
+    positions, traces = np.random.default_rng(0).integers(2, size=(1, 20, len(model))), []
+    for batches in (1, 20):
+        watching = monitor.Monitor(model, 1)
+        watching.expect(20, pgm.Run())
+        for part in np.split(positions.astype(np.int8), batches, axis=1):
+            watching.add(part)
+        traces.append(watching.diagnostics().energy)
+    assert_array_equal(*traces)
+
+
 def test_r_hat_is_arvizs():
     positions = sticky(0.995, 2, (3, 1600, 9))
     with pytest.warns(ConvergenceWarning, match=r"Replay has not converged: R-hat .* of 9 var"):

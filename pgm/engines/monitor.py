@@ -195,7 +195,7 @@ class _EnergyTrace:
             self.points, self.step = self.points[:, ::2], 2 * self.step
         chains, count, variables = (due := positions[:, -first % self.step :: self.step]).shape
         if count:
-            found = energies(self._model, due.reshape(chains * count, variables))
+            found = energies(self._model, due.reshape(chains * count, variables), chains)
             self.points = np.hstack([self.points, found.reshape(chains, count)])
 
 

@@ -14,12 +14,15 @@ WORTH_LISTING = 16  # rows
 LANES = 128
 
 
-def energies(model: Compiled, positions: Ints) -> Floats:
-    """`model.energy` of each row, with the rows in the lanes of a vector where that pays."""
+def energies(model: Compiled, positions: Ints, usual_rows: int | None = None) -> Floats:
+    """`model.energy` of each row, with the rows in the lanes of a vector where that pays.
+
+    The two ways round differently. Where the clock sets the number of rows, `usual_rows` chooses.
+    """
     factors = model.structure.factors
     tabulated = max((math.prod(each.shape) for each in factors if each.formula), default=0)
     size = max(tabulated, len(model), sum(each.count for each in factors))
-    listed = size < ALWAYS_LISTED or len(positions) >= WORTH_LISTING
+    listed = size < ALWAYS_LISTED or (usual_rows or len(positions)) >= WORTH_LISTING
     if size > MOST_LISTED or not listed:
         return np.array([model.energy(state) for state in positions])
     totals, dtype = np.empty(len(positions)), position_type(model.structure.states.most)
