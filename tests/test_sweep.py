@@ -1,6 +1,5 @@
 """Each path of the sweep against the plain tables, without any randomness."""
 
-import numba
 import numpy as np
 import pytest
 import zoo
@@ -10,13 +9,14 @@ from pgm.engines.sweep import path as paths
 from pgm.engines.sweep.chains import Chains
 from pgm.engines.sweep.loop import add_slot
 from pgm.engines.sweep.program import program_for
+from pgm.jit import kernel
 
 QUANTILES = 1 << 12
 EVEN_BITS = ((np.arange(QUANTILES) + 0.5) * 2**32 / QUANTILES).astype(np.uint32)
 EXTREME_BITS = np.array([0, 1, 2, 2**31 - 1, 2**31, 2**32 - 129, 2**32 - 2, 2**32 - 1], np.uint32)
 
 
-@numba.njit(_nrt=False, error_model="numpy")
+@kernel
 def _draw_each(worker, state, run, cell, beta, bits, drawn):
     whole = worker.plan.runs[run]
     slots = whole.last_slot - whole.first_slot
